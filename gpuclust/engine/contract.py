@@ -1,0 +1,149 @@
+"""What a device must be able to do with one block of rows. Algorithms use nothing else.
+
+The *reference distance* between two points is the float64 sum of their squared differences, taken
+in column order without FMA. Every decision equals the one that it gives, with ties to the lower
+index. Sums are float64 in an order fixed by the shapes alone, or integers, so they repeat bit for bit.
+
+``Array`` is a C-contiguous array on the device; ``np.ndarray`` is on the host. No primitive alters
+its arguments. Centres are always float64 with shape (n_clusters, n_features), and labels int32.
+"""
+
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+
+# The gate refuses larger magnitudes, so that sums of squares stay finite in float64.
+LARGEST_VALUE = 1e140
+
+# Seeding treats two candidates as tied when their costs agree to this share of the lower one.
+# Exact ties are common (two outliers that each cover the other), and rounding must not settle them.
+SEED_TIE = 1e-12
+
+# Relative accuracy of distance *values*, by the dtype of the result.
+DISTANCE_TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-9}
+
+
+class Survey(NamedTuple):
+    """Unweighted column statistics of the points, on the host."""
+
+    largest: float  # the largest magnitude; NaN or inf if any value is not finite
+    means: np.ndarray
+    variances: np.ndarray  # accurate far from the origin too
+
+
+class Moments(NamedTuple):
+    """What the rows of each cluster add up to. Moments of several blocks add."""
+
+    weights: Array  # float64 (n_clusters,); exactly 0 where no row of positive weight belongs
+    residuals: Array  # float64 (n_clusters, n_features): the sum of weight * (row - centre)
+    n_moved: Array  # int64 (1,): rows whose label differs from the previous call's; all at first
+
+
+class Move(NamedTuple):
+    """New centres, and what the host needs to decide whether to go on."""
+
+    centers: Array
+    sq_shift: float  # summed over the centres
+    n_moved: int
+    n_empty: int  # clusters of weight 0
+
+
+class Partition(Protocol):
+    """The labels of one block through a run of Lloyd's algorithm.
+
+    It may keep bounds and running sums between calls to skip settled rows. Neither may change a
+    label, and a far outlier that joins and then leaves a cluster must not spoil that cluster's sum.
+    """
+
+    labels: Array  # of the latest call
+
+    def assign(self, centers: Array) -> Moments:
+        """Give each row its nearest centre, however the centres have moved. Never waits for the device."""
+
+
+class Seeder(Protocol):
+    """Each row's squared distance to its closest seed, right to float64 rounding."""
+
+    def draw(self, uniforms: Array) -> Array:
+        """Return an int64 row for each float64 in [0, 1), by inverting the running sum of the costs.
+
+        That is the first row whose running sum exceeds ``uniform * total``; never one that costs 0.
+        A row costs its weight times its squared distance to the closest seed. Before the first seed,
+        and when those costs are all 0, it costs its weight.
+        """
+
+    def add_best(self, candidates: Array) -> None:
+        """Make a seed of the first candidate that leaves a total cost within SEED_TIE of the lowest."""
+
+    def chosen(self) -> np.ndarray:
+        """Return the seeds' rows, in order. The only call that waits for the device."""
+
+
+class Block(Protocol):
+    """At least one row on one device. Row i is the point ``float64(X[i]) * scales[i]``."""
+
+    device: "Device"
+    X: Array  # float32 or float64, (n_samples, n_features)
+    weights: Array | None  # float64 (n_samples,), not negative; None means 1
+    scales: Array | None  # float64 (n_samples,); None means 1
+
+    def survey(self) -> Survey:
+        """Describe the columns of the points. The only primitive that accepts non-finite values."""
+
+    def on_unit_sphere(self) -> "Block":
+        """Return a block that shares X, with scales of 1 / sqrt(reference distance to the origin).
+
+        A row at distance 0 gets scale 0.
+        """
+
+    def weighted(self, weights: np.ndarray | None) -> "Block":
+        """Return a block of the same points with other weights."""
+
+    def take(self, indices: np.ndarray) -> "Block":
+        """Return an unweighted block of the given points; indices are int64 and may repeat."""
+
+    def pairwise(self, other: "Block | None", squared: bool) -> Array:
+        """Return distances to the points of ``other``, which has our dtype, in that dtype.
+
+        They (and their squares) are right to DISTANCE_TOLERANCE wherever the dtype can hold them, and
+        0 between equal points. None means our own points, and gives an exactly symmetric matrix.
+        """
+
+    def nearest(self, centers: Array) -> Array:
+        """Return the label of each row's nearest centre."""
+
+    def own_sq_distances(self, centers: Array, labels: Array) -> Array:
+        """Return each row's float64 squared distance to its centre, right to rounding."""
+
+    def inertia(self, centers: Array, labels: Array) -> float:
+        """Return the weighted sum of ``own_sq_distances``."""
+
+    def partition(self, n_clusters: int) -> Partition:
+        """Start a run of Lloyd's algorithm."""
+
+    def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
+        """Start choosing ``n_seeds`` seeds, each from at most ``n_trials`` candidates."""
+
+
+class Device(Protocol):
+    """A processor and its memory. Safe to share between threads."""
+
+    name: str  # "cpu" or "cuda:N"
+
+    def upload(self, array: np.ndarray) -> Array:
+        """Return the array on this device; it may share memory with the argument."""
+
+    def download(self, array: Array) -> np.ndarray:
+        """Return the array on the host; it may share memory with the argument."""
+
+    def block(self, X: Array) -> Block:
+        """Wrap rows that are on this device already."""
+
+    def move_centers(self, centers: Array, moments: Moments, spherical: bool) -> Move:
+        """Move each centre by ``residuals / weights``, with one wait for the device.
+
+        A centre of weight 0 stays. If ``spherical``, the result is scaled to length 1, and a centre
+        whose new position has length 0 stays.
+        """
