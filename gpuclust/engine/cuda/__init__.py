@@ -1,0 +1,1 @@
+"""The CUDA device. Its modules are the only ones that import CuPy."""
