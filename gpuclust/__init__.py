@@ -1,1 +1,36 @@
+"""Exact, repeatable clustering on NVIDIA GPUs and CPUs, behind scikit-learn's API.
+
+Names load on first use, so that ``import gpuclust`` and ``gpuclust --help`` are instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import metrics as metrics
+    from .centroid.kmeans import KMeans as KMeans
+    from .centroid.minibatch_kmeans import MiniBatchKMeans as MiniBatchKMeans
+    from .centroid.plusplus import kmeans_plusplus as kmeans_plusplus
+
 __version__ = "0.1.0"
+
+_HOMES = {
+    "KMeans": ".centroid.kmeans",
+    "MiniBatchKMeans": ".centroid.minibatch_kmeans",
+    "kmeans_plusplus": ".centroid.plusplus",
+}
+_MODULES = ["metrics"]
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name in _HOMES:
+        globals()[name] = getattr(importlib.import_module(_HOMES[name], __name__), name)
+        return globals()[name]
+    raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -138,6 +138,9 @@ class Device(Protocol):
     def download(self, array: Array) -> np.ndarray:
         """Return the array on the host; it may share memory with the argument."""
 
+    def free_memory(self) -> int:
+        """Return the bytes that could be allocated now."""
+
     def block(self, X: Array) -> Block:
         """Wrap rows that are on this device already."""
 

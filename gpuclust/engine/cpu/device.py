@@ -1,0 +1,87 @@
+"""The CPU's side of the contract: each method hands its work to a primitive's file."""
+
+import numpy as np
+
+from ..contract import Block, Device, Moments, Move, Partition, Seeder, Survey
+from ..frame import Frame, frame_of, sampled_rows
+from . import nearest, pairwise, rowwise
+from .centers import move_centers
+from .memory import free_memory
+from .partition import CpuPartition
+from .points import NONE, Points
+from .seeding import CpuSeeder
+
+
+class CpuDevice:
+    name = "cpu"
+
+    def upload(self, array: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(array)
+
+    def download(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def free_memory(self) -> int:
+        return free_memory()
+
+    def block(self, X: np.ndarray) -> Block:
+        return CpuBlock(self, X)
+
+    def move_centers(self, centers: np.ndarray, moments: Moments, spherical: bool) -> Move:
+        return move_centers(centers, moments, spherical)
+
+
+class CpuBlock:
+    def __init__(
+        self,
+        device: Device,
+        X: np.ndarray,
+        scales: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        frame: Frame | None = None,
+    ) -> None:
+        self.device, self.X, self.scales, self.weights = device, X, scales, weights
+        self._points, self._known_frame = Points.of(X, scales, weights), frame
+
+    @property
+    def _frame(self) -> Frame:
+        if self._known_frame is None:
+            rows = sampled_rows(len(self.X))
+            sample = self.X[rows].astype(np.float64)
+            self._known_frame = frame_of(sample if self.scales is None else sample * self.scales[rows, None])
+        return self._known_frame
+
+    def survey(self) -> Survey:
+        return rowwise.survey(self._points)
+
+    def on_unit_sphere(self) -> Block:
+        return CpuBlock(self.device, self.X, rowwise.unit_scales(self._points), self.weights)
+
+    def weighted(self, weights: np.ndarray | None) -> Block:
+        own = None if weights is None else np.require(weights, np.float64, ("C", "A", "W"))
+        return CpuBlock(self.device, self.X, self.scales, own, self._known_frame)
+
+    def take(self, indices: np.ndarray) -> Block:
+        scales = None if self.scales is None else self.scales[indices]
+        return CpuBlock(self.device, self.X.take(indices, axis=0), scales, None, self._frame)
+
+    def pairwise(self, other: Block | None, squared: bool) -> np.ndarray:
+        points = None if other is None else Points.of(other.X, other.scales)
+        return pairwise.pairwise(self._points, points, self._frame, squared)
+
+    def nearest(self, centers: np.ndarray) -> np.ndarray:
+        return nearest.nearest(self._points, self._frame, centers)
+
+    def own_sq_distances(self, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        each = np.empty(len(labels))
+        rowwise.own_distances(self._points, centers, labels, each)
+        return each
+
+    def inertia(self, centers: np.ndarray, labels: np.ndarray) -> float:
+        return rowwise.own_distances(self._points, centers, labels, NONE)
+
+    def partition(self, n_clusters: int) -> Partition:
+        return CpuPartition(self._points, self._frame, n_clusters)
+
+    def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
+        return CpuSeeder(self._points, self._frame, n_trials)

@@ -1,0 +1,55 @@
+"""How CPU loops are compiled: without the GIL, without allocation, and cached on disk.
+
+Loops take their outputs and scratch space as arguments. That lets us turn reference counting off,
+whose atomic updates would otherwise make threads fight over every array that they pass along.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = hashlib.sha256(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+_jit: Any = numba.njit  # its type stubs lack the options that we use
+
+
+class _FolderCache(FunctionCache):
+    """Numba watches only a function's own file, and would run stale copies of what it calls."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _SOURCES.digest()
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a loop that Python calls."""
+    dispatcher = _jit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
+        dispatcher._cache = _FolderCache(function)
+    return dispatcher
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    return _jit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a function into its callers, so that vectors stay in registers."""
+    return _jit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+# A child forked while another thread compiles would inherit a lock that nobody releases.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )

@@ -1,0 +1,192 @@
+"""Each row's nearest centre: the filter decides clear cases, and float64 the close calls.
+
+A row also gets its *slack*: how much nearer its centre is than any other, at least. While the centres
+have moved less than that, the row is skipped (Hamerly 2010, with both bounds in one number).
+O(n k d) time at worst; a thread needs O(k + d) memory.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..frame import Frame
+from .buffers import scratch
+from .codes import encode, gather_panel, n_padded, n_words
+from .filter import Filter, lower_bound, radii_of, score, score_limit, upper_bound
+from .jit import kernel, routine
+from .points import NONE, Points, reference_sq_distance, sq_distance
+from .simd import LANES, REGISTER, bits, load, lowest_bit, maximum, minimum, splat, store, where
+from .threads import parallel
+from .tile import TILE_ROWS
+
+_STRIP = 32  # centres scored before they are reduced, so that their scores are still in L1
+_FAR = np.float32(2.0**120)
+_SLICE_WORDS = 1 << 16  # a one-off search encodes this much at a time, which stays in L2
+
+
+class Centers(NamedTuple):
+    values: np.ndarray
+    codes: np.ndarray
+    filter: Filter
+    # Entry j + 1 is the slack that the latest move cost the rows of centre j; entry 0 is for new rows.
+    drops: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, frame: Frame, drops: np.ndarray) -> "Centers":
+        (k, d), points = values.shape, Points.of(values)
+        codes = np.zeros(n_padded(k + TILE_ROWS, d), np.float32)
+        parallel(encode, k, k * d, points, frame, codes)
+        return cls(points.X, codes, Filter.of(d, radii_of(codes, k, d)), drops)
+
+
+class Labelling(NamedTuple):
+    """Rows come in groups of LANES, and the arrays are padded to whole groups."""
+
+    labels: np.ndarray
+    slack: np.ndarray
+    moved: np.ndarray  # for each group, a bit for each row whose label the latest pass changed
+    previous: np.ndarray  # the label before, for those rows
+
+    @classmethod
+    def fresh(cls, n_samples: int) -> "Labelling":
+        groups = n_groups(n_samples)
+        n = groups * LANES
+        return cls(
+            np.full(n, -1, np.int32),
+            np.zeros(n, np.float32),
+            np.empty(groups, np.int64),
+            np.empty(n, np.int32),
+        )
+
+
+class _Space(NamedTuple):
+    panel: np.ndarray
+    scores: np.ndarray
+    queue: np.ndarray  # rows that wait for a panel
+    starts: np.ndarray
+    floats: np.ndarray
+    winners: np.ndarray
+
+
+def n_groups(n_samples: int) -> int:
+    return -(-n_samples // LANES)
+
+
+@routine
+def _settle(
+    points: Points, row: int, centers: np.ndarray, scores: np.ndarray, lane: int, limit: float
+) -> int:
+    """Return the nearest of the centres whose score is within the limit."""
+    doubt = (centers.shape[1] + 8) * 2.0**-51  # two orders of summation differ by less
+    best, label = np.inf, -1
+    for j in range(len(centers)):
+        if scores[j * LANES + lane] <= limit:
+            found = sq_distance(points, row, centers, j, 1.0)
+            nearer = found < best
+            if label >= 0 and abs(found - best) <= doubt * best + 1e-300:
+                ours = reference_sq_distance(points, row, centers, j)
+                nearer = ours < reference_sq_distance(points, row, centers, label)
+            if nearer or label < 0:
+                best, label = found, j
+    return label
+
+
+@routine
+def _label_panel(n_rows: int, points: Points, centers: Centers, state: Labelling, space: _Space) -> None:
+    """Label the first rows of the queue, whose codes are in the panel."""
+    f, panel, k, at = centers.filter, space.panel, len(centers.values), np.int64(0)
+    best, second, label = splat(_FAR, LANES), splat(_FAR, LANES), splat(np.int32(0), LANES)
+    for first in range(0, k, _STRIP):
+        n = min(_STRIP, k - first)
+        score(f, panel, at, centers.codes, first, n, space.scores)
+        for j in range(first, first + n):
+            scores = load(space.scores, j * LANES, LANES)
+            label = where(scores < best, j, label)
+            second = minimum(maximum(scores, best), second)
+            best = minimum(scores, best)
+    reach = upper_bound(f, panel, at, best)
+    store(space.floats, 0, lower_bound(f, panel, at, second) - reach)
+    store(space.floats, LANES, score_limit(f, panel, at, reach))
+    store(space.winners, 0, label)
+    for lane in range(n_rows):
+        row, slack, winner = space.queue[lane], space.floats[lane], np.int64(space.winners[lane])
+        if not slack > 0:
+            winner = _settle(points, row, centers.values, space.scores, lane, space.floats[LANES + lane])
+        state.moved[row // LANES] |= np.int64(winner != state.labels[row]) << (row % LANES)
+        state.previous[row], state.labels[row], state.slack[row] = state.labels[row], winner, slack
+
+
+@kernel
+def _relabel(
+    start: int,
+    stop: int,
+    points: Points,
+    codes: np.ndarray,
+    centers: Centers,
+    state: Labelling,
+    space: _Space,
+) -> None:
+    n, words, queue, waiting = len(points.X), centers.filter.words, space.queue, 0
+    for group in range(start, stop):
+        first = group * LANES
+        for lane in range(LANES):
+            space.floats[lane] = centers.drops[np.uint32(state.labels[np.uint64(first + lane)] + 1)]
+        # The factor makes up for the subtraction's rounding.
+        slack = (load(state.slack, first, LANES) - load(space.floats, 0, LANES)) * (1 - 2.0**-22)
+        store(state.slack, first, slack)
+        state.moved[group] = 0
+        unsettled = ~bits(slack > 0)
+        if n - first < 64 or LANES < 64:
+            unsettled &= (1 << min(n - first, LANES)) - 1
+        while unsettled:
+            queue[np.uint64(waiting)] = first + lowest_bit(unsettled)
+            unsettled &= unsettled - 1
+            waiting += 1
+        while waiting >= LANES or (waiting > 0 and group == stop - 1):
+            n_rows = min(waiting, LANES)
+            for lane in range(LANES):
+                space.starts[lane] = (queue[lane] if lane < n_rows else first) * words
+            gather_panel(codes, space.starts, words, space.panel, np.int64(0))
+            _label_panel(n_rows, points, centers, state, space)
+            store(queue, 0, load(queue, LANES, LANES))
+            waiting -= n_rows
+
+
+def relabel(
+    start: int, stop: int, points: Points, codes: np.ndarray, centers: Centers, state: Labelling
+) -> None:
+    """Bring a range of groups up to date with the centres."""
+    space = _Space(
+        scratch("panel", (centers.filter.words + REGISTER) * LANES, np.float32),
+        scratch("scores", (len(centers.values) + TILE_ROWS) * LANES, np.float32),
+        scratch("queue", 2 * LANES, np.int64),
+        scratch("starts", LANES, np.int64),
+        scratch("floats", 2 * LANES, np.float32),
+        scratch("winners", LANES, np.int32),
+    )
+    _relabel(start, stop, points, codes, centers, state, space)
+
+
+def search_cost(n_samples: int, n_clusters: int, n_features: int) -> float:
+    """Return the rough number of cycles that labelling every row takes."""
+    words = n_words(n_features)
+    return n_samples * (10 + words / 4 + n_clusters * (words + 5) / (2 * REGISTER))
+
+
+def nearest(points: Points, frame: Frame, values: np.ndarray) -> np.ndarray:
+    """Label every row once, without keeping codes."""
+    (n, d), k = points.X.shape, len(values)
+    centers, labels = Centers.of(values, frame, np.zeros(k + 1, np.float32)), np.empty(n, np.int32)
+    step = max(_SLICE_WORDS // (n_words(d) * LANES), 1) * LANES
+
+    def run(start: int, stop: int) -> None:
+        for first in range(start * LANES, min(stop * LANES, n), step):
+            rows = slice(first, min(first + step, stop * LANES, n))
+            part, size = Points(points.X[rows], points.scales[rows], NONE), rows.stop - first
+            codes, state = scratch("codes", n_padded(size, d), np.float32), Labelling.fresh(size)
+            encode(0, size, part, frame, codes)
+            relabel(0, n_groups(size), part, codes, centers, state)
+            labels[rows] = state.labels[:size]
+
+    parallel(run, n_groups(n), search_cost(n, k, d) + n * (20 + d / 2))
+    return labels

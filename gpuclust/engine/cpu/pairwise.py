@@ -1,0 +1,224 @@
+"""The matrix of Euclidean distances, in the input's own precision wherever that is provably enough.
+
+Points are framed and rounded to their dtype. Narrow ones use direct differences, and wide ones
+|x|^2 + |y|^2 - 2 x.y. Either errs by a small share of |x|^2 + |y|^2, so a pair that is close compared
+with that sum is computed again in float64. O(n m d) time; memory for one copy of the second operand.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..contract import DISTANCE_TOLERANCE
+from ..frame import Frame
+from .buffers import aligned, scratch
+from .jit import inlined, kernel, routine
+from .points import DOUBLES, Points, coordinates, factor, sq_distance
+from .simd import (
+    LANES,
+    REGISTER,
+    Vector,
+    add_product,
+    add_sq_difference,
+    bits,
+    convert,
+    full_like,
+    load,
+    load_first,
+    lowest_bit,
+    multiply_add,
+    splat,
+    sqrt,
+    store,
+    store_first,
+    total,
+    transpose,
+)
+from .threads import parallel
+from .tile import TILE_ROWS, tile
+
+_WIDEST_DIRECT = 16
+_NARROWEST_MIRRORED = 64  # below this, computing a distance again is cheaper than fetching it
+_CHAIN = 64  # columns summed in one chain: rounding error grows with a chain's length
+_BAND = 64  # rows that a thread frames at a time
+_CACHED_BYTES = 1 << 18  # of panels, which a band's rows pass over together
+
+
+class _Plan(NamedTuple):
+    panels: np.ndarray  # (n_panels, n_features, lanes)
+    sq_norms: np.ndarray
+    close: float  # a square is trusted above this share of the two squared norms
+    tiny: float  # and above this, where underflow cannot matter
+    squared: bool
+    mirrored: bool
+
+
+@routine
+def _frame_rows(
+    points: Points, frame: Frame, first: int, n: int, rows: np.ndarray, pitch: int, sq_norms: np.ndarray
+) -> None:
+    """Write n framed rows, repeating the last point as padding. Too long a row gets an infinite norm."""
+    d = points.X.shape[1]
+    for i in range(n):
+        row, squares = min(first + i, len(points.X) - 1), splat(0.0, DOUBLES)
+        for column in range(0, d, DOUBLES):
+            x = (
+                coordinates(points, row, column) - load_first(frame.origin, column, d - column, DOUBLES)
+            ) * frame.zoom
+            squares = multiply_add(x, x, squares)
+            store(rows, i * pitch + column, convert(x, rows))
+        sq_norms[i] = total(squares) if total(squares) < 1e36 else np.inf
+
+
+@kernel
+def _lay_out(
+    start: int,
+    stop: int,
+    points: Points,
+    frame: Frame,
+    plan: _Plan,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    side: int,
+) -> None:
+    (_, depth, lanes), pitch = plan.panels.shape, starts[1]
+    for panel in range(start, stop):
+        _frame_rows(points, frame, panel * lanes, lanes, rows, pitch, plan.sq_norms[panel * lanes :])
+        for lane in range(0, lanes, side):
+            for column in range(0, depth, side):
+                transpose(
+                    rows, starts, lane, column, plan.panels, (panel * depth + column) * lanes + lane, lanes
+                )
+
+
+@routine
+def _recompute(
+    A: Points, i: int, B: Points, first: int, doubtful: int, squared: bool, out: np.ndarray
+) -> None:
+    while doubtful:
+        j = first + lowest_bit(doubtful)
+        doubtful &= doubtful - 1
+        if j < len(B.X):
+            found = sq_distance(A, i, B.X, j, factor(B.scales, j))
+            out[i, j] = found if squared else math.sqrt(found)
+
+
+@inlined
+def _squares(
+    plan: _Plan, panel: int, lanes: Any, rows: np.ndarray, at: int, pitch: int, d: int
+) -> tuple[Vector, ...]:
+    """Return four rows' squared distances to a panel if they are narrow, and else their dot products."""
+    panel_at, zero = panel * plan.panels.shape[1] * len(lanes), full_like(load(plan.panels, 0, lanes), 0)
+    if d <= _WIDEST_DIRECT:
+        return tile(add_sq_difference, zero, plan.panels, panel_at, lanes, rows, at, pitch, d)
+    a = b = c = e = zero
+    for column in range(0, d, _CHAIN):
+        n = min(_CHAIN, d - column)
+        dots = tile(
+            add_product, zero, plan.panels, panel_at + column * len(lanes), lanes, rows, at + column, pitch, n
+        )
+        a, b, c, e = a + dots[0], b + dots[1], c + dots[2], e + dots[3]
+    return a, b, c, e
+
+
+@kernel
+def _fill(
+    start: int,
+    stop: int,
+    A: Points,
+    B: Points,
+    frame: Frame,
+    plan: _Plan,
+    lanes: Any,
+    rows: np.ndarray,
+    pitch: int,
+    sq_norms: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    (n, d), m, width, unit = A.X.shape, len(B.X), len(lanes), 1 / frame.zoom
+    n_bands, n_panels = -(-n // _BAND), len(plan.panels)
+    every_lane = bits(splat(0.0, lanes) < 1)
+    cached = max(_CACHED_BYTES // (d * width * out.itemsize), 1)
+    for item in range(start, stop):
+        band = item
+        if plan.mirrored:  # long and short bands take turns, so that ranges of items cost the same
+            band = n_bands - 1 - item // 2 if item % 2 else item // 2
+        first, n_rows = band * _BAND, min(_BAND, n - band * _BAND)
+        _frame_rows(A, frame, first, n_rows + -n_rows % TILE_ROWS, rows, pitch, sq_norms)
+        for low in range(first // width if plan.mirrored else 0, n_panels, cached):
+            for top in range(0, n_rows, TILE_ROWS):
+                for panel in range(low, min(low + cached, n_panels)):
+                    sums, j = _squares(plan, panel, lanes, rows, top * pitch, pitch, d), panel * width
+                    for r in range(TILE_ROWS):
+                        i = first + top + r
+                        if i < n:
+                            norms = load(plan.sq_norms, j, lanes) + sq_norms[top + r]
+                            square = sums[r] if d <= _WIDEST_DIRECT else multiply_add(sums[r], -2, norms)
+                            value = square * unit * unit if plan.squared else sqrt(square) * unit
+                            if j + width <= m:
+                                store(out, i * m + j, value)
+                            else:
+                                store_first(out, i * m + j, m - j, value)
+                            trusted = bits(square > multiply_add(norms, plan.close, plan.tiny))
+                            if trusted != every_lane:
+                                _recompute(A, i, B, j, trusted ^ every_lane, plan.squared, out)
+
+
+@kernel
+def _mirror(start: int, stop: int, out: np.ndarray, starts: np.ndarray, side: int) -> None:
+    """Copy what lies right of the diagonal's squares to the left of them."""
+    n, n_bands = len(out), -(-len(out) // _BAND)
+    for item in range(start, stop):
+        first = (n_bands - 1 - item // 2 if item % 2 else item // 2) * _BAND
+        for left in range(0, first, _BAND):
+            for i in range(first, min(first + _BAND, n), side):
+                for j in range(left, left + _BAND, side):
+                    if i + side <= n:
+                        transpose(out, starts, 0, j * n + i, out, i * n + j, n)
+                    else:
+                        for row in range(i, n):
+                            for column in range(j, j + side):
+                                out[row, column] = out[column, row]
+
+
+def _closeness(dtype: np.dtype, n_features: int, squared: bool) -> float:
+    roundoff, allowed = float(np.finfo(dtype).eps) / 2, DISTANCE_TOLERANCE[dtype] * (0.9 if squared else 1.8)
+    if n_features <= _WIDEST_DIRECT:  # rounding the coordinates moves a distance by roundoff * (|x| + |y|)
+        return 2 * (4 * roundoff / allowed) ** 2
+    return (min(n_features, _CHAIN) + n_features // _CHAIN + 8) * roundoff / allowed
+
+
+def pairwise(A: Points, other: Points | None, frame: Frame, squared: bool) -> np.ndarray:
+    B = A if other is None else other
+    (n, d), m, dtype = A.X.shape, len(B.X), A.X.dtype
+    side = REGISTER * 4 // dtype.itemsize
+    width = side if m <= LANES * 2 // dtype.itemsize else LANES * 4 // dtype.itemsize
+    n_panels, pitch = (
+        -(-m // width),
+        -(-d // 16) * 16 + 16,
+    )  # the extra line keeps rows in different cache sets
+    if not 1e-30 < frame.zoom < 1e30 and dtype == np.float32:
+        frame = frame._replace(zoom=min(max(frame.zoom, 2.0**-100), 2.0**100))
+    plan = _Plan(
+        aligned((n_panels, -(-d // side) * side, width), dtype),
+        np.empty(n_panels * width, dtype),
+        _closeness(dtype, d, squared),
+        float(np.finfo(dtype).tiny) * d * 2.0**24,
+        squared,
+        other is None and d >= _NARROWEST_MIRRORED,
+    )
+    out, starts = np.empty((n, m), dtype), np.arange(max(width, 2))
+
+    def lay_out(start: int, stop: int) -> None:
+        _lay_out(start, stop, B, frame, plan, scratch("rows", _BAND * pitch, dtype), starts * pitch, side)
+
+    def fill(start: int, stop: int) -> None:
+        rows, sq_norms = scratch("rows", _BAND * pitch, dtype), scratch("norms", _BAND, dtype)
+        _fill(start, stop, A, B, frame, plan, (0,) * width, rows, pitch, sq_norms, out)
+
+    parallel(lay_out, n_panels, m * (10 + d / 2))
+    parallel(fill, -(-n // _BAND), n * (d / 2 + n_panels * width * (d + 30) / (2 * side)))
+    if plan.mirrored:
+        parallel(_mirror, -(-n // _BAND), n * n / 2, out, starts * n, side)
+    return out

@@ -1,0 +1,44 @@
+"""The primitives by brute force in float64: what ``gpuclust check`` and the tests hold the devices to."""
+
+import numpy as np
+
+from .contract import SEED_TIE
+
+
+def sq_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return the reference distance from each row of A to each row of B."""
+    result = np.zeros((len(A), len(B)))
+    for a, b in zip(A.astype(np.float64).T, B.astype(np.float64).T, strict=True):
+        result += (a[:, None] - b) ** 2
+    return result
+
+
+def unit_rows(X: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(sq_distances(X, np.zeros((1, X.shape[1]))))
+    return X * np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+
+
+def nearest(X: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    return sq_distances(X, centers).argmin(axis=1)
+
+
+def moments(X: np.ndarray, weights: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cluster's weight and its weighted sum of residuals."""
+    labels, residuals = nearest(X, centers), np.zeros_like(centers)
+    np.add.at(residuals, labels, weights[:, None] * (X - centers[labels]))
+    return np.bincount(labels, weights, len(centers)), residuals
+
+
+def seeds(X: np.ndarray, weights: np.ndarray, uniforms: np.ndarray) -> list[int]:
+    """Return the rows of greedy k-means++, given a row of uniforms for each seed."""
+    chosen: list[int] = []
+    closest = np.full(len(X), np.inf)
+    for trials in uniforms:
+        running = np.cumsum(weights * closest if chosen and weights @ closest > 0 else weights)
+        candidates = running.searchsorted(trials * running[-1], side="right")
+        options = np.minimum(closest, sq_distances(X[candidates], X))
+        costs = options @ weights
+        best = np.argmax(costs <= costs.min() * (1 + SEED_TIE))
+        chosen.append(int(candidates[best]))
+        closest = options[best]
+    return chosen

@@ -1,0 +1,30 @@
+"""Rows that fit one device's memory, held as a single block."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..contract import Array, Block
+from . import PerBlock, T
+
+
+class ResidentRows:
+    def __init__(self, block: Block) -> None:
+        self._block, self.device = block, block.device
+        self.n_samples, self.n_features = block.X.shape
+
+    def map(self, function: Callable[..., Any], *states: PerBlock) -> PerBlock:
+        return function(self._block, *states)
+
+    def reduce(self, function: Callable[..., T], merge: Callable[[T, T], T], *states: PerBlock) -> T:
+        return function(self._block, *states)
+
+    def take(self, indices: np.ndarray) -> Block:
+        return self._block.take(indices)
+
+    def whole(self) -> Block:
+        return self._block
+
+    def joined(self, per_row: PerBlock) -> Array:
+        return per_row

@@ -1,0 +1,71 @@
+"""Every primitive against the reference, on inputs small enough to take seconds on any device."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+from . import reference
+from .contract import DISTANCE_TOLERANCE, Block, Device
+
+# Rows, columns and centres that reach the narrow, middling and wide kernels, off every tile's edge.
+_SHAPES = [(701, 3, 7), (403, 16, 33), (301, 70, 130)]
+
+
+def _survey(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    assert_allclose(block.survey().variances, X.var(axis=0), rtol=1e-9)
+    scales = block.device.download(block.on_unit_sphere().scales)
+    assert_array_equal(X * scales[:, None], reference.unit_rows(X))
+
+
+def _pairwise(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    for other, Y in [(None, X), (block.take(np.arange(5)), X[:5])]:
+        found = block.device.download(block.pairwise(other, squared=False))
+        assert_allclose(found, np.sqrt(reference.sq_distances(X, Y)), rtol=DISTANCE_TOLERANCE[found.dtype])
+
+
+def _nearest(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    uploaded, want = block.device.upload(centers), reference.sq_distances(X, centers)
+    labels = block.nearest(uploaded)
+    assert_array_equal(block.device.download(labels), want.argmin(axis=1))
+    assert_allclose(block.inertia(uploaded, labels), want.min(axis=1).sum(), rtol=1e-12)
+
+
+def _lloyd(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    device, partition = block.device, block.partition(len(centers))
+    for _ in range(3):
+        uploaded = device.upload(centers)
+        move = device.move_centers(uploaded, partition.assign(uploaded), spherical=False)
+        assert_array_equal(device.download(partition.labels), reference.nearest(X, centers))
+        weights, residuals = reference.moments(X, np.ones(len(X)), centers)
+        want, centers = centers + residuals / np.maximum(weights, 1)[:, None], device.download(move.centers)
+        assert_allclose(centers, want, rtol=1e-12)
+
+
+def _seeding(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    uniforms = np.random.default_rng(0).random((6, 4))
+    seeder = block.seeder(*uniforms.shape)
+    for trials in uniforms:
+        seeder.add_best(seeder.draw(block.device.upload(trials)))
+    assert_array_equal(seeder.chosen(), reference.seeds(X, np.ones(len(X)), uniforms))
+
+
+_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding]
+
+
+def outcomes(device: Device) -> Iterator[tuple[str, str]]:
+    """Yield each check's name, and what went wrong or an empty string."""
+    random = np.random.default_rng(0)
+    for dtype in (np.float32, np.float64):
+        for n, d, k in _SHAPES:
+            # Rows far from the origin, half of them on a grid, where distances tie.
+            values = 1000 + random.standard_normal((n, d))
+            values[::2] = values[::2].round()
+            X = values.astype(dtype).astype(np.float64)
+            for check in _CHECKS:
+                failure = ""
+                try:
+                    check(device.block(device.upload(X.astype(dtype))), X, X[: 2 * k : 2].copy())
+                except Exception as error:
+                    failure = " ".join(f"{type(error).__name__} {error}".split())[:300]
+                yield f"{check.__name__[1:]}, {n} x {d} {dtype.__name__}", failure

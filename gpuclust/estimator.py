@@ -1,0 +1,39 @@
+"""What every estimator shares: its parameter checks, its way to the gate, and portable pickles."""
+
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from .engine.gate import Admitted, admit, to_host
+from .parameters import Rule, check_parameters
+
+
+class Estimator(BaseEstimator):
+    """A subclass lists its ``_rules``, and sets ``device_`` when a fit has succeeded."""
+
+    _rules: ClassVar[dict[str, Rule]]
+    device: str
+    device_: str
+
+    def _admit_training(self, X: Any, **options: Any) -> Admitted:
+        check_parameters(type(self).__name__, self._rules, vars(self))
+        self.__dict__.pop("device_", None)  # a fit that fails or is interrupted leaves no half of a model
+        return admit(X, self.device, estimator=self, **options)
+
+    def _admit_new(self, X: Any, **options: Any) -> Admitted:
+        self._require_fit()
+        return admit(X, self.device, estimator=self, reset=False, **options)
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. "
+                "Call 'fit' with appropriate arguments before using this estimator."
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "device_" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: to_host(value) for name, value in super().__getstate__().items()}

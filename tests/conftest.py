@@ -1,0 +1,70 @@
+"""Tests that take ``device`` run on the CPU and on CUDA: a real GPU if there is one, else the emulator."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gpuclust.engine import devices
+from tests import emulator
+
+REAL_GPU = devices.count_present_gpus() > 0
+if not REAL_GPU:
+    emulator.install()
+os.environ["GPUCLUST_DEVICE"] = "cpu"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return f"cuda: {'a real GPU' if REAL_GPU else 'emulated'}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not REAL_GPU:
+        pytest.skip("needs a real GPU")
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    if not REAL_GPU and not shutil.which("g++"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the CUDA emulator needs g++")
+    monkeypatch.setenv("GPUCLUST_DEVICE", "cuda")
+    return devices.cuda(0)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    """The engine's device, which is also what ``device="auto"`` means during the test."""
+    return devices.cpu() if request.param == "cpu" else request.getfixturevalue("cuda")
+
+
+@pytest.fixture
+def sized(device):
+    """Pick the full size of an input, or a small one for the emulator."""
+    return lambda full, emulated: full if REAL_GPU or device.name == "cpu" else emulated
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def public_data():
+    """The folder of public data sets."""
+    folder = os.environ.get("GPUCLUST_DATA")
+    if not folder:
+        pytest.skip("set GPUCLUST_DATA to the folder of public data")
+    return Path(folder)

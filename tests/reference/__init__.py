@@ -1,0 +1,1 @@
+"""Slow, obvious float64 answers, and the awkward inputs that they are compared on."""

@@ -1,0 +1,41 @@
+"""scikit-learn's own checks, and the two that it leaves to us, on every public estimator."""
+
+import pytest
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+
+import gpuclust
+
+ESTIMATORS = [
+    gpuclust.KMeans(3, n_init=2, max_iter=20),
+    gpuclust.MiniBatchKMeans(3, n_init=2, max_iter=5),
+]
+
+
+def expected_failures(estimator):
+    return {"check_sample_weight_equivalence_on_dense_data": "shuffled rows start differently"}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_scikit_learn_checks(estimator, check, device):
+    check(estimator)
+
+
+def test_no_estimator_is_left_out():
+    public = [getattr(gpuclust, name) for name in gpuclust.__all__]
+    assert {kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)} == set(
+        map(type, ESTIMATORS)
+    )
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_column_names(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_every_parameter_is_checked(estimator):
+    for name in estimator.get_params():
+        with pytest.raises(ValueError, match=f"The '{name}' parameter of {type(estimator).__name__} must be"):
+            clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0], [2.0]])
