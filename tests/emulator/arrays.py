@@ -1,7 +1,5 @@
 """The stand-in's array. It wraps a NumPy array without being one, so nothing converts implicitly."""
 
-import bisect
-import ctypes
 import math
 import operator
 import weakref
@@ -49,16 +47,15 @@ class _Allocation:
         start = _MARGIN + -raw.ctypes.data % _ALIGNMENT
         self.bytes = raw[start : start + size]
         self.card = machine.this_thread.card
-        _allocations[raw.ctypes.data + start] = self
+        self.address = raw.ctypes.data + start
+        _allocations[self.address] = self
 
 
 def allocation_at(address):
-    live = dict(_allocations.copy())
-    starts = sorted(live)
-    position = bisect.bisect_right(starts, address) - 1
-    if position < 0 or address >= starts[position] + live[starts[position]].bytes.size:
-        raise ValueError(f"{address:#x} is not in a card's memory")
-    return live[starts[position]]
+    for reference in _allocations.valuerefs():
+        if (allocation := reference()) and 0 <= address - allocation.address < allocation.bytes.size:
+            return allocation
+    raise ValueError(f"{address:#x} is not in a card's memory")
 
 
 def allocate(shape, dtype):
@@ -92,7 +89,7 @@ def from_interface(interface):
     if not math.prod(shape):
         return allocate(shape, dtype)
     allocation = allocation_at(address)
-    offset = address - ctypes.addressof(ctypes.c_char.from_buffer(allocation.bytes))
+    offset = address - allocation.address
     return ndarray(np.ndarray(shape, dtype, allocation.bytes, offset, interface.get("strides")), allocation)
 
 
@@ -147,6 +144,12 @@ class ndarray:
             "data": (self.data.ptr, False),
             "stream": 1,
         }
+
+    def __dlpack_device__(self):
+        return 2, self.data.device_id
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        return self[...]  # only the stand-in's from_dlpack reads this, so it needs no capsule
 
     # ---- Views ----
 

@@ -44,6 +44,15 @@ def asarray(a, dtype=None, order=None):
     return a.astype(a.dtype if dtype is None else dtype, order or "K", copy=False)
 
 
+def from_dlpack(array):
+    kind, card = array.__dlpack_device__()
+    if kind not in (2, 13):
+        raise BufferError("The array is not on a GPU")
+    if card != _machine.this_thread.card:  # the stream below would be another card's
+        raise BufferError(f"The array is on card {card}, which is not the current one")
+    return array.__dlpack__(stream=1)
+
+
 def asnumpy(a):
     return a.get() if isinstance(a, ndarray) else _np.asarray(a)
 
@@ -92,6 +101,7 @@ cuda = _Namespace(
         getDeviceCount=_count_devices,
         getDeviceProperties=_device_properties,
         memGetInfo=lambda: (_machine.settings.memory, _machine.settings.memory),
+        pointerGetAttributes=lambda ptr: _Namespace(device=_arrays.allocation_at(ptr).card),
         setDevice=_set_device,
     ),
 )

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from tests.emulator import denormals
 from tests.emulator.cache import cached
 
 INCLUDE = Path(__file__).resolve().parent / "include"
@@ -21,6 +22,7 @@ _CHECKS = (
     "--param=tsan-instrument-func-entry-exit=0",
 )
 _KERNEL_FLAGS = (
+    "-gdwarf-4",  # addr2line names the wrong file under version 5
     "-g1",
     "-fno-extern-tls-init",
     "-fno-gnu-unique",  # or two builds of one template would share their __shared__ arrays
@@ -60,7 +62,7 @@ def _compiler():
 
 @functools.cache
 def _fingerprint():
-    files = [Path(__file__), *sorted(INCLUDE.iterdir()), *sorted(RUNTIME.iterdir())]
+    files = [Path(__file__), Path(denormals.__file__), *sorted(INCLUDE.iterdir()), *sorted(RUNTIME.iterdir())]
     return _run("g++", "--version"), platform.machine(), _compiler(), [file.read_text() for file in files]
 
 
@@ -83,10 +85,14 @@ def build_kernels(code, names, settings):
     flags = (*_KERNEL_FLAGS, *(_CHECKS if settings.checked else ["-O2"]), f"-D__CUDA_ARCH__={settings.arch}0")
 
     def make(path):
-        unit, kernels, tail = (path.with_name(name) for name in ("unit.cu", "unit.o", "tail.cpp"))
+        unit, assembly, kernels = (path.with_suffix(suffix) for suffix in (".cu", ".s", ".o"))
+        tail = path.with_name("tail.cpp")
         exports = "".join(f"EMU_EXPORT({i}, {name})\n" for i, name in enumerate(names))
-        unit.write_text(f'{_enforce_launch_bounds(code)}\n#line 1 "exports"\n{exports}')
-        _run(*_compiler(), *flags, "-x", "c++", "-c", unit, "-o", kernels)
+        unit.write_text(f'#line 1 "kernel.cu"\n{_enforce_launch_bounds(code)}\n#line 1 "exports"\n{exports}')
+        _run(*_compiler(), *flags, "-x", "c++", "-S", unit, "-o", assembly)
+        if platform.machine() == "x86_64":
+            assembly.write_text(denormals.flush_float32(assembly.read_text()))
+        _run("g++", "-c", assembly, "-o", kernels)
         tail.write_text(_shared_memory_source(kernels))
         _run(*_compiler(), "-shared", "-Wl,-Bsymbolic,--no-undefined", kernels, tail, runtime, "-o", path)
 

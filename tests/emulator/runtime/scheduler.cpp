@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <cfenv>
 #include <cstdarg>
 #include <cstdio>
 
@@ -138,7 +139,10 @@ EXPORT void emu_launch(Launch* request) {
   Dl_info object;
   dladdr((void*)launch->entry, &object);
   dl_iterate_phdr(note_segments, object.dli_fbase);
+  fenv_t host_mode;  // kernels change how denormals are treated: see denormals.py
+  fegetenv(&host_mode);
   run_grid();
+  fesetenv(&host_mode);
   launch = nullptr;
 }
 }  // namespace emu

@@ -1,0 +1,15 @@
+"""Finds every kernel that the package declares."""
+
+import importlib
+import pkgutil
+
+
+def shipped_kernels():
+    """Return each module-level Kernel of gpuclust.engine.cuda once. Imports whichever ``cupy`` there is."""
+    from gpuclust.engine import cuda
+    from gpuclust.engine.cuda.launcher import Kernel
+
+    names = [module.name for module in pkgutil.walk_packages(cuda.__path__, f"{cuda.__name__}.")]
+    values = [value for name in names for value in vars(importlib.import_module(name)).values()]
+    kernels = {value for value in values if isinstance(value, Kernel)}
+    return sorted(kernels, key=lambda kernel: (kernel.file, kernel.name))
