@@ -8,7 +8,8 @@ import re
 
 # Both mask all exceptions, and have the flags already raised, since raising one is slow.
 _MODES = ".section .rodata\n.balign 4\n.Lflush: .long 0x9FFF\n.Lkeep: .long 0x1FBF\n"
-_ARITHMETIC = r"\tv?(?:(?:add|sub|mul|div|sqrt|min|max|round|cmp\w*|u?comi|fn?m(?:add|sub)\w*)[sp]{0}|cvtt?[sp]{0}2\w+)\t"
+_OPERATIONS = r"add|sub|mul|div|sqrt|min|max|round|cmp\w*|u?comi|fn?m(?:add|sub)\w*"
+_ARITHMETIC = rf"\tv?(?:(?:{_OPERATIONS})[sp]{{0}}|cvtt?[sp]{{0}}2\w+)\t"  # for a width, s or d
 _FLOAT32 = re.compile(
     _ARITHMETIC.format("s") + r"|\tv?cvt[sp]d2[sp]s|\t(?:call|jmp)\t\w+(?:f|8narrowed\w+)@PLT"
 )

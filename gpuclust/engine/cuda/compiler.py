@@ -88,7 +88,9 @@ def read_parameters(source: str, name: str, variant: Variant) -> list[Parameter]
     types = dict(re.findall(r"^using\s+(\w+)\s*=\s*([\w ]+);", code, flags=re.MULTILINE))
     for position, text in enumerate(_split(declaration[1] or "")):
         declared, _, default = text.partition("=")
-        types[declared.split()[-1]] = str(variant[position]) if position < len(variant) else default.strip()
+        if declared.startswith(("class ", "typename ")):
+            value = variant[position] if position < len(variant) else default
+            types[declared.split()[-1]] = str(value).strip()
     return [_parameter(text, types, name) for text in _split(declaration[2])]
 
 
