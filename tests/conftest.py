@@ -31,6 +31,20 @@ def pytest_report_header():
     return f"cuda: {'a real GPU' if REAL_GPU else 'emulated'}"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        device = getattr(getattr(item, "callspec", None), "params", {}).get("device")
+        in_cuda_folder = item.path.parent.name == "cuda"
+        if (
+            device == "cuda"
+            or "cuda" in item.fixturenames
+            or in_cuda_folder
+            or item.get_closest_marker("gpu")
+        ):
+            item.add_marker("cuda")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not REAL_GPU:
         pytest.skip("needs a real GPU")

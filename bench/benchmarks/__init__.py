@@ -1,0 +1,1 @@
+"""The asv suite. Larger is worse in every figure."""

@@ -1,0 +1,152 @@
+"""Everything that needs a real GPU, offline and unattended: ``python -m bench.gpu_check [PART ...]``.
+
+Each part runs in its own process under a time limit, so a crash or a hang costs only that part.
+Results are written after each part; running some parts alone keeps the others' from the same commit.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+from gpuclust.engine import devices
+
+ROOT = Path(__file__).parent.parent
+_BOUND, _HUGE = "tests/engine/cuda/test_filter_bound.py", "tests/test_huge_input.py"
+
+
+class Part(NamedTuple):
+    command: list[str]
+    seconds: int  # the limits add up to under 8 minutes
+
+
+def _pytest(*arguments: str) -> list[str]:
+    return [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--junitxml={report}", *arguments]
+
+
+def _sanitized(tool: str) -> list[str]:
+    check = [sys.executable, "-m", "gpuclust", "check", "--device", "cuda"]
+    return ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *check]
+
+
+PARTS = {
+    "tests": Part(_pytest("-m", "cuda and not nvrtc", f"--ignore={_BOUND}", f"--ignore={_HUGE}"), 170),
+    "memcheck": Part(_sanitized("memcheck"), 35),
+    "racecheck": Part(_sanitized("racecheck"), 35),
+    "bound": Part(_pytest(_BOUND), 30),
+    "huge": Part(_pytest(_HUGE), 45),
+    "speed": Part([sys.executable, "-m", "bench.compare", "--gpu", "--json", "{report}"], 150),
+}
+
+
+def _execute(command: list[str], seconds: int, log: Path) -> int | None:
+    """Return the exit code, or None after the limit. An interrupt lets pytest write its report first."""
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, cwd=ROOT, stdout=output, stderr=subprocess.STDOUT, start_new_session=True
+        )
+    try:
+        return process.wait(seconds - 3)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGINT)
+        try:
+            process.wait(3)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+        return None
+
+
+def _read_report(report: Path) -> dict[str, Any]:
+    text = report.read_text() if report.exists() else ""
+    if text.startswith("{"):
+        jobs = json.loads(text)["jobs"]
+        failures = [f"{job['job']}: {job['failed']}" for job in jobs if "failed" in job]
+        return {"passed": sum("seconds" in job for job in jobs), "failures": failures, "jobs": jobs}
+    cases = (
+        [case for case in ElementTree.fromstring(text).iter("testcase") if case.get("name")] if text else []
+    )
+    failures = [
+        f"{case.get('classname')}::{case.get('name')}: {outcome.get('message', '')[:300]}"
+        for case in cases
+        for outcome in case
+        if outcome.tag in ("failure", "error")
+    ]
+    return {"passed": sum(not len(case) for case in cases), "failures": failures}
+
+
+def run_part(part: Part) -> dict[str, Any]:
+    if not shutil.which(part.command[0]):
+        return {"passed": 0, "failures": [], "skipped": f"{part.command[0]} is not on the PATH"}
+    with tempfile.TemporaryDirectory() as folder:
+        report, log, start = Path(folder, "report"), Path(folder, "log"), time.perf_counter()
+        code = _execute([word.replace("{report}", str(report)) for word in part.command], part.seconds, log)
+        outcome = _read_report(report) if report.exists() else {"passed": int(code == 0), "failures": []}
+        output = log.read_text(errors="replace").replace(str(ROOT), ".")
+    if code is None:
+        outcome["failures"].append(f"stopped at the limit of {part.seconds} s")
+    elif code and not outcome["failures"]:
+        outcome["failures"].append(f"exit code {code}: {output[-600:]}")
+    print(output[-6000:], flush=True)
+    return outcome | {"seconds": round(time.perf_counter() - start, 1)}
+
+
+def _commit() -> str:
+    if named := os.environ.get("GPUCLUST_COMMIT"):
+        return named
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40"]
+    described = (
+        subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+        if shutil.which("git")
+        else ""
+    )
+    return described.strip() or "unknown"
+
+
+def check(parts: dict[str, Part], card: str, output: Path) -> int:
+    """Run the parts, write the results, and return the number of failures."""
+    commit, outcomes = _commit(), {}
+    earlier = json.loads(output.read_text()) if output.exists() else {}
+    if (earlier.get("commit"), earlier.get("card")) == (commit, card):
+        outcomes = earlier["parts"]
+    for name, part in parts.items():
+        print(f"== {name}", flush=True)
+        outcomes[name] = run_part(part)
+        passed, failed = (
+            sum(o["passed"] for o in outcomes.values()),
+            sum(len(o["failures"]) for o in outcomes.values()),
+        )
+        results = {"commit": commit, "card": card, "passed": passed, "failed": failed, "parts": outcomes}
+        output.write_text(json.dumps(results, indent=1) + "\n")
+    for name, outcome in outcomes.items():
+        for line in outcome["failures"][:20] or [outcome.get("skipped", "ok")]:
+            print(f"{name}: {line}")
+    print(f"{passed} passed, {failed} failed")
+    return failed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--output", type=Path, default=ROOT / "bench/results/gpu.json")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    try:
+        card = devices.cuda(0).card
+    except RuntimeError as error:
+        raise SystemExit(f"gpu-check needs a GPU. {error}") from None
+    raise SystemExit(
+        bool(check({name: PARTS[name] for name in arguments.parts or PARTS}, card, arguments.output))
+    )
+
+
+if __name__ == "__main__":
+    main()

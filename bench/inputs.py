@@ -1,0 +1,35 @@
+"""The inputs that jobs run on: public data under GPUCLUST_DATA, and generated rows."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+_FILES = {
+    "cities": "geonames_cities",
+    "pixels": "pixels_coffee",
+    "flights": "flights",
+    "letters": "letter",
+    "tokens": "token_vectors_even",
+    "fashion": "fashion_mnist_test",
+}
+
+
+class MissingError(Exception):
+    """A job or a peer cannot run on this machine; the message says what it needs."""
+
+
+def load(name: str, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Return a public data set, or "blobs", "normal" or "uniform" rows of a shape, as in "blobs 1000x8"."""
+    if name in _FILES:
+        if not os.environ.get("GPUCLUST_DATA"):
+            raise MissingError("set GPUCLUST_DATA to the folder of public data")
+        path = Path(os.environ["GPUCLUST_DATA"], "large", f"{_FILES[name]}.npz")
+        return np.ascontiguousarray(np.load(path)["X"], dtype)
+    kind, shape = name.split()
+    (n, d), random = map(int, shape.split("x")), np.random.default_rng(0)
+    X = (random.random if kind == "uniform" else random.standard_normal)((n, d), np.float32)
+    if kind == "blobs":  # 200 groups that touch in few columns and stand apart in many
+        X += (random.standard_normal((200, d), np.float32) * (1 + 12 / d))[random.integers(0, 200, n)]
+    return X.astype(dtype, copy=False)

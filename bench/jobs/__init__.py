@@ -1,0 +1,12 @@
+"""The speed goals as jobs, a file for each family."""
+
+from ..race import Job
+from . import kmeans, kmeans_gpu, pairwise, startup
+
+
+def cpu_jobs() -> list[Job]:
+    return [*kmeans.jobs(), *pairwise.jobs(), *startup.jobs()]
+
+
+def gpu_jobs() -> list[Job]:
+    return kmeans_gpu.jobs()

@@ -1,0 +1,65 @@
+"""The tools that run unattended on a GPU must not meet their first failure there."""
+
+import json
+import sys
+
+import pytest
+
+from bench import gpu_check
+from bench.jobs import cpu_jobs
+from bench.race import OURS, Field, Job, describe, race
+from tests import emulator
+from tests.processes import run_python
+
+
+def test_the_gpu_check_counts_every_kind_of_outcome_and_goes_on(tmp_path):
+    tests, output = tmp_path / "test_two.py", tmp_path / "gpu.json"
+    tests.write_text("def test_good(): assert 1\ndef test_bad(): assert 0")
+    parts = {
+        "crash": gpu_check.Part([sys.executable, "-c", "import os; os._exit(9)"], 60),
+        "hang": gpu_check.Part([sys.executable, "-c", "import time; time.sleep(99)"], 4),
+        "absent": gpu_check.Part(["no-such-program"], 60),
+        "tests": gpu_check.Part(gpu_check._pytest(str(tests)), 60),
+    }
+    assert gpu_check.check(parts, "a card", output) == 3
+    gpu_check.check({"crash": gpu_check.Part([sys.executable, "-c", ""], 60)}, "a card", output)
+    results = json.loads(output.read_text())
+    assert (results["card"], results["passed"], results["failed"]) == ("a card", 2, 2)
+    assert "test_bad" in results["parts"]["tests"]["failures"][0]
+
+
+def test_the_gpu_check_fits_in_eight_minutes():
+    assert sum(part.seconds for part in gpu_check.PARTS.values()) < 470
+
+
+def test_the_gpu_jobs_run_on_the_emulator(cuda, tmp_path):
+    if not emulator.installed():
+        pytest.skip("the real jobs run on this machine")
+    report = tmp_path / "jobs.json"
+    done = run_python(
+        "-m",
+        "tests.emulator",
+        "-m",
+        "bench.compare",
+        "--gpu",
+        "--once",
+        "--json",
+        report,
+        GPUCLUST_REHEARSAL_ROWS="160",
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(job["seconds"][OURS] > 0 for job in json.loads(report.read_text())["jobs"])
+
+
+def test_a_missing_peer_is_recorded():
+    result = race(
+        Job("sum", lambda: Field({OURS: int, "here": int, "gone": lambda: __import__("gone")}), 2), once=True
+    )
+    assert result["fastest_peer"] == "here"
+    assert list(result["absent"]) == ["gone"]
+    assert "goal 2x" in describe(result)
+
+
+def test_jobs_have_different_names():
+    names = [job.name for job in cpu_jobs()]
+    assert len(set(names)) == len(names)
