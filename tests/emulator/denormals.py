@@ -10,10 +10,13 @@ import re
 _MODES = ".section .rodata\n.balign 4\n.Lflush: .long 0x9FFF\n.Lkeep: .long 0x1FBF\n"
 _OPERATIONS = r"add|sub|mul|div|sqrt|min|max|round|cmp\w*|u?comi|fn?m(?:add|sub)\w*"
 _ARITHMETIC = rf"\tv?(?:(?:{_OPERATIONS})[sp]{{0}}|cvtt?[sp]{{0}}2\w+)\t"  # for a width, s or d
+# A call into libm or the runtime also gets a mode; a name that ends in f takes floats.
 _FLOAT32 = re.compile(
     _ARITHMETIC.format("s") + r"|\tv?cvt[sp]d2[sp]s|\t(?:call|jmp)\t\w+(?:f|8narrowed\w+)@PLT"
 )
-_FLOAT64 = re.compile(_ARITHMETIC.format("d") + r"|\t(?:call|jmp)\t(?:[a-z]\w*|\w+7rounded\w+)@PLT")
+_FLOAT64 = re.compile(
+    _ARITHMETIC.format("d") + r"|\t(?:call|jmp)\t(?:[a-z]\w*|\w+(?:7rounded|11matrix_call)\w+)@PLT"
+)
 _MODE_UNKNOWN_AFTER = re.compile(r"\tcall\t|\.L\d+:|\w[\w.]*:")  # a call, a jump target, a function
 
 

@@ -78,7 +78,7 @@ def check_toolkit() -> None:
 def read_parameters(source: str, name: str, variant: Variant) -> list[Parameter]:
     """Return the parameters in a kernel's ``__global__`` declaration.
 
-    A type may be a plain number type, a template parameter, or a ``using`` alias at file scope.
+    A type may be a plain number type, a template parameter, or an alias at file scope.
     """
     code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", source, flags=re.DOTALL)
     head = r"(?:template\s*<([^{};]*?)>\s*)?(?:static\s+)?__global__\s[^{};]*?"
@@ -86,6 +86,8 @@ def read_parameters(source: str, name: str, variant: Variant) -> list[Parameter]
     if declaration is None:
         raise ValueError(f"The source defines no __global__ function named {name}.")
     types = dict(re.findall(r"^using\s+(\w+)\s*=\s*([\w ]+);", code, flags=re.MULTILINE))
+    for spelling, alias in re.findall(r"^typedef\s+([\w ]+)\s(\w+);", code, flags=re.MULTILINE):
+        types[alias] = spelling
     for position, text in enumerate(_split(declaration[1] or "")):
         declared, _, default = text.partition("=")
         if declared.startswith(("class ", "typename ")):

@@ -52,13 +52,14 @@ def test_name_expressions_are_cpp():
 
 DECLARATIONS = """
 using Offset = long long;
+typedef unsigned long long Word;
 template <class U> __device__ U find(U x) { return x; }
 // __global__ void find(int commented_out) {}
 __global__ void find_more(double other) {}
 template <int N, typename T, class Label = unsigned char>
 __global__ void __launch_bounds__(N * (1 + 1), 2)
 find(const T* __restrict__ x,  // rows (n, d)
-     Offset n, unsigned long long *const sums, /* a, b */ bool exact, volatile Label* labels, T scale) {}
+     Offset n, Word *const sums, /* a, b */ bool exact, volatile Label* labels, T scale) {}
 __global__ void vectors(float4* x) {}
 __global__ void nested(float** x) {}
 """
