@@ -1,0 +1,25 @@
+import re
+
+import pytest
+
+from tests.processes import ROOT, run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/api.md"])
+def test_the_examples_run(name):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_demo_finds_the_gentoo_penguins():
+    assert re.search(r"\n\d +0 +0 +123\n", run_python("examples/demo.py").stdout)
