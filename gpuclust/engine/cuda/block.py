@@ -1,0 +1,55 @@
+"""Rows on a card. Each method hands its work to a primitive's file.
+
+The first of survey, nearest, partition and seeder waits for the card once, to learn the frame. Blocks
+made by ``weighted`` and ``take`` reuse what it found.
+"""
+
+from typing import cast
+
+import numpy as np
+
+from ..contract import Array, Block, Device, Partition, Seeder, Survey
+from . import rowwise
+from .nearest import nearest
+from .pairwise import pairwise
+from .partition import CudaPartition
+from .points import Points
+from .seeding import CudaSeeder
+from .sums import UNWEIGHTED, Weights
+
+
+class CudaBlock:
+    def __init__(self, device: Device, points: Points, weights: Weights = UNWEIGHTED) -> None:
+        self.device, self.X, self.scales, self.weights = device, points.X, points.scales, weights.values
+        self._points, self._weights = points, weights
+
+    def survey(self) -> Survey:
+        return self._points.findings.survey
+
+    def on_unit_sphere(self) -> Block:
+        return CudaBlock(self.device, rowwise.on_unit_sphere(self._points), self._weights)
+
+    def weighted(self, weights: np.ndarray | None) -> Block:
+        own = UNWEIGHTED if weights is None else Weights.upload(self._points.device, weights)
+        return CudaBlock(self.device, self._points, own)
+
+    def take(self, indices: np.ndarray) -> Block:
+        return CudaBlock(self.device, rowwise.take(self._points, indices))
+
+    def pairwise(self, other: Block | None, squared: bool) -> Array:
+        return pairwise(self._points, cast(CudaBlock, self if other is None else other)._points, squared)
+
+    def nearest(self, centers: Array) -> Array:
+        return nearest(self._points, centers)
+
+    def own_sq_distances(self, centers: Array, labels: Array) -> Array:
+        return rowwise.own_sq_distances(self._points, centers, labels)
+
+    def inertia(self, centers: Array, labels: Array) -> float:
+        return rowwise.inertia(self._points, self.weights, centers, labels)
+
+    def partition(self, n_clusters: int) -> Partition:
+        return CudaPartition(self._points, self._weights, n_clusters)
+
+    def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
+        return CudaSeeder(self._points, self.weights, n_seeds, n_trials)
