@@ -24,7 +24,8 @@ struct CoreFilter {
     // Float32 centring rounds once, like the float64 route. Within these zooms, what it flushes is
     // below UNDERFLOW_DISTANCE and what overflows is outside the box.
     bool in_float32 = sizeof(T) == 4 && !points.scales && frame.zoom >= 0x1p-60 && frame.zoom <= 0x1p60;
-    Tile::sweep(shared(), Rows{points, frame, listed, in_float32}, Cols{centers, points.d}, points.d, 0, k, reducer);
+    Rows rows{points, frame, listed, in_float32};
+    Tile::sweep(shared(), rows, Cols{centers, points.d}, points.d, 0, k, reducer);
   }
 
   __device__ __forceinline__ RowFacts facts(Index row) const { return lengths[row]; }
@@ -49,7 +50,7 @@ struct CoreFilter {
     bool in_float32;
 
     __device__ __forceinline__ T fetch(Index item, int feature) const {
-      return points.X[listed[item] * points.d + feature];
+      return points.X[start_of(listed[item], points.d) + feature];
     }
     __device__ __forceinline__ float convert(T value, Index item, int feature) const {
       if (in_float32) return ((float)value - (float)frame.origin[feature]) * (float)frame.zoom;
@@ -62,7 +63,7 @@ struct CoreFilter {
     const float* centers;
     int d;
 
-    __device__ __forceinline__ float fetch(Index item, int feature) const { return centers[item * d + feature]; }
+    __device__ __forceinline__ float fetch(Index item, int feature) const { return centers[start_of(item, d) + feature]; }
     __device__ __forceinline__ float convert(float value, Index, int) const { return value; }
   };
 };

@@ -129,7 +129,7 @@ struct CoreTile {
   static __device__ __forceinline__ void accumulate(Metric (&pairs)[TM][TN],
                                                     const Real (&rows)[DEPTH][ROWS + VECTOR],
                                                     const Real (&cols)[DEPTH][COLS + VECTOR], int depth) {
-#pragma unroll 2
+#pragma unroll 1  // unrolling costs registers, and other warps hide the reads
     for (int feature = 0; feature < depth; feature++) {
       Vector a[TM / VECTOR];
 #pragma unroll

@@ -33,7 +33,9 @@ struct PointSource {
   Index first, n;
 
   __device__ __forceinline__ Index row(Index item) const { return min(first + item, n - 1); }
-  __device__ __forceinline__ T fetch(Index item, int feature) const { return points.X[row(item) * points.d + feature]; }
+  __device__ __forceinline__ T fetch(Index item, int feature) const {
+    return points.X[start_of(row(item), points.d) + feature];
+  }
   __device__ __forceinline__ T convert(T value, Index item, int) const {
     return points.scales ? (T)points[row(item)].of(value) : value;
   }

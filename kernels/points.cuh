@@ -1,23 +1,17 @@
 // Rows as float64 points, and the distances that are measured on them.
 #pragma once
+#include "ptx.cuh"
 #include "teams.cuh"
 
-// Device arithmetic flushes float32 denormals, conversions included, so those go through their bits.
-__device__ __forceinline__ double widen(float value) {
-  int bits = __float_as_int(value), magnitude = bits & 0x7fffffff;
-  if (magnitude == 0 || magnitude >= 0x00800000) return value;
-  return (bits < 0 ? -magnitude : magnitude) * 0x1p-149;
-}
 __device__ __forceinline__ double widen(double value) { return value; }
 
 template <class T>
 struct Point {
   const T* values;
   double scale;
-  bool scaled;
 
   // __dmul_rn keeps the product out of an FMA, which would skip its rounding.
-  __device__ __forceinline__ double of(T value) const { return scaled ? __dmul_rn(widen(value), scale) : widen(value); }
+  __device__ __forceinline__ double of(T value) const { return __dmul_rn(widen(value), scale); }
   __device__ __forceinline__ double operator[](int feature) const { return of(values[feature]); }
 };
 
@@ -29,7 +23,7 @@ struct Points {
   int d;
 
   __device__ __forceinline__ Point<T> operator[](Index row) const {
-    return {X + row * d, scales ? scales[row] : 1.0, scales != nullptr};
+    return {X + start_of(row, d), scales ? scales[row] : 1.0};
   }
 };
 

@@ -82,3 +82,26 @@ template <int N> PTX_SM80 void cp_async_wait() {
   asm volatile("cp.async.wait_group %0;" : : "n"(N) : "memory");
 #endif
 }
+
+// The exact float64 value. CuPy compiles with -ftz=true, under which a plain conversion flushes denormals.
+PTX_SM75 double widen(float value) {
+#ifdef CUDA_EMU
+  int bits = __float_as_int(value), magnitude = bits & 0x7fffffff;
+  return magnitude && magnitude < 0x00800000 ? (bits < 0 ? -magnitude : magnitude) * 0x1p-149 : value;
+#else
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+  return wide;
+#endif
+}
+
+// (a & b) | c as one instruction. Written in C++ with two constants, it compiles to two.
+PTX_SM75 unsigned and_or(unsigned a, unsigned b, unsigned c) {
+#ifdef CUDA_EMU
+  return (a & b) | c;
+#else
+  unsigned result;
+  asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(result) : "r"(a), "r"(b), "r"(c));  // (0xF0 & 0xCC) | 0xAA
+  return result;
+#endif
+}

@@ -82,7 +82,7 @@ struct LowestTwo {
 
  private:
   static __device__ __forceinline__ unsigned key(float value, unsigned j) {
-    return (__float_as_int(value) & MAGNITUDE) | j;
+    return and_or(__float_as_int(value), MAGNITUDE, j);
   }
   __device__ __forceinline__ void offer(int i, unsigned low, unsigned high) {
     second[i] = min(min(second[i], high), max(best[i], low));

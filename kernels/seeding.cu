@@ -34,7 +34,8 @@ struct WarpRows {
   // Calls use(row, squared distance) in one lane for each marked row. They are few, so they are packed
   // first, in row order, and no float64 instruction is spent on idle lanes. Each warp has its own list.
   template <class T, class Use>
-  __device__ __forceinline__ void measure(Team team, Points<T> points, int candidate, const double* point, Use use) const {
+  __device__ __forceinline__ void measure(Team team, Points<T> points, int candidate, const double* point,
+                                          Use use) const {
     __shared__ unsigned char lists[BLOCK / 32][32 * MAX_PER_LANE];
     unsigned char* list = lists[threadIdx.x / 32];
     int lane = threadIdx.x % 32, count = 0;

@@ -10,6 +10,9 @@ constexpr int BLOCK = 256;  // threads in a block, except in the tile loops
 __device__ __forceinline__ float infinity() { return __int_as_float(0x7f800000); }
 __device__ __forceinline__ Index thread_in_grid() { return (Index)blockIdx.x * blockDim.x + threadIdx.x; }
 
+// row * width in 64 bits. An unsigned width spares the instructions that would handle its sign.
+__device__ __forceinline__ Index start_of(Index row, unsigned width) { return row * width; }
+
 // `size` adjacent lanes of a warp, a power of two. The host sizes teams from the width of a row, so
 // that wide rows are read coalesced and narrow ones leave no lane idle.
 struct Team {
@@ -49,6 +52,7 @@ __device__ __forceinline__ V block_reduce(V value, Merge merge) {
   if (warp.lane == 0) of_warp[warp.in_block()] = value;
   __syncthreads();
   value = of_warp[0];
+#pragma unroll 1
   for (int other = 1; other < warp.per_block(); other++) value = merge(value, of_warp[other]);
   return value;
 }

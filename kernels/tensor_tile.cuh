@@ -48,7 +48,8 @@ struct TensorTile {
       if (ahead_first < end) {
         if (!rows_stay || ahead_first == begin)
           copy_chunk<ROWS>(shared.rows[stage], rows.values + ahead_feature, width, [&](int i) { return listed[i]; });
-        copy_chunk<COLS>(shared.cols[stage], cols.values + ahead_feature, width, [&](int i) { return ahead_first + i; });
+        copy_chunk<COLS>(shared.cols[stage], cols.values + ahead_feature, width,
+                         [&](int i) { return ahead_first + i; });
         if (ahead_feature == 0 && threadIdx.x < COLS / 4)
           cp_async16(&shared.col_biases[stage][4 * threadIdx.x], cols.biases + ahead_first + 4 * threadIdx.x);
         ahead_feature += DEPTH;
@@ -103,7 +104,7 @@ struct TensorTile {
 #pragma unroll
     for (int i = 0; i < ITEMS; i += LOADED)
       if (ITEMS % LOADED == 0 || i + item < ITEMS)
-        cp_async16(to + swizzled(item, piece) + i * DEPTH, from + row_of(i + item) * width + piece * 8);
+        cp_async16(to + swizzled(item, piece) + i * DEPTH, from + piece * 8 + start_of(row_of(i + item), width));
   }
 
   static __device__ __forceinline__ void start(float (&sums)[M_TILES][N_TILES][4], const float (&row_biases)[TM],
