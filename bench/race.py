@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .inputs import MissingError
 
 OURS = "gpuclust"
-_ENOUGH_SECONDS = 1.5
+_ENOUGH_SECONDS = 0.5
 _MOST_REPEATS = 200
 
 
@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
 def _time(call: Callable[[], Any], once: bool) -> tuple[float, Any]:
     """Return the fastest of several runs. One that is slow anyway is not repeated."""
-    time.sleep(0 if once else 0.2)  # the previous library's threads spin for a while
+    time.sleep(0 if once else 0.1)  # the previous library's threads spin for a while
     times: list[float] = []
     while len(times) < _MOST_REPEATS and (sum(times[1:]) < _ENOUGH_SECONDS or len(times) < 3):
         answer, start = None, time.perf_counter()

@@ -91,3 +91,10 @@ pairwise(const T* X, const double* x_scales, long long n, int d, const T* Y, con
   WriteDistances<T, Tile> writer{rows, cols, squared, distances};
   Tile::sweep(shared, rows, cols, d, begin, min(begin + SPAN, m), writer);
 }
+
+// Squared distances on the unit sphere become cosine distances. A thread owns one of them.
+template <class T>
+__global__ void to_cosine(const double* x_scales, long long n, const double* y_scales, long long m, T* distances) {
+  Index at = (Index)blockIdx.x * blockDim.x + threadIdx.x;
+  if (at < n * m) distances[at] = x_scales[at / m] == 0 || y_scales[at % m] == 0 ? (T)1 : distances[at] / 2;
+}

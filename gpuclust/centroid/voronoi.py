@@ -86,14 +86,9 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
     def _distances(self, block: Block, dtype: np.dtype) -> Array:
         device = block.device
         centers = device.block(device.upload(self.cluster_centers_.astype(dtype)))
-        if not self._spherical:
-            return block.pairwise(centers, squared=False)
-        distances = block.pairwise(centers.on_unit_sphere(), squared=True)
-        distances *= 0.5
-        undirected = np.flatnonzero(device.download(block.scales) == 0)
-        if len(undirected):
-            distances[device.upload(undirected)] = 1
-        return distances
+        if self._spherical:
+            return block.cosine_distances(centers.on_unit_sphere())
+        return block.pairwise(centers, squared=False)
 
     def _admit_for_fit(self, X: Any, sample_weight: Any) -> Admitted:
         data = self._admit_training(X, sample_weight=sample_weight, unit_sphere=self._spherical)

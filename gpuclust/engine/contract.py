@@ -111,6 +111,9 @@ class Block(Protocol):
         0 between equal points. None means our own points, and gives an exactly symmetric matrix.
         """
 
+    def cosine_distances(self, other: "Block") -> Array:
+        """Return half the squared ``pairwise`` of two blocks on the unit sphere, or 1 where a scale is 0."""
+
     def nearest(self, centers: Array) -> Array:
         """Return the label of each row's nearest centre."""
 

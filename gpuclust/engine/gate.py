@@ -82,7 +82,7 @@ def admit(
     """
     array, card = _gpu_array(X, name) if is_on_gpu(X) else (_host_array(X, name, estimator), None)
     if estimator is not None:
-        validate_data(estimator, X if hasattr(X, "columns") else array, skip_check_array=True, reset=reset)
+        _match_columns(estimator, X if hasattr(X, "columns") else array, reset)
     weights = _weights(sample_weight, len(array))
     chosen = devices.choose(device, card, None if reset else estimator.device_)
 
@@ -136,6 +136,15 @@ def _host_array(X: Any, name: str, estimator: Any) -> np.ndarray:
     array = check_array(X, ensure_all_finite=False, estimator=estimator, input_name=name)
     _check_kind(array.dtype, name)
     return array
+
+
+def _match_columns(estimator: Any, X: Any, reset: bool) -> None:
+    """scikit-learn's check takes longer than a small predict, and has nothing to say of a matching array."""
+    unnamed = type(X) is np.ndarray and not hasattr(estimator, "feature_names_in_")
+    if unnamed and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None)):
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        validate_data(estimator, X, skip_check_array=True, reset=reset)
 
 
 def _check_columns(X: Any, name: str) -> None:

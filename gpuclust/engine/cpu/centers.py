@@ -6,32 +6,30 @@ import numpy as np
 
 from ..contract import Moments, Move
 from .jit import kernel
-from .points import Points, sq_distance
+from .points import DOUBLES, Points, coordinates, sq_distance
+from .simd import load_first, multiply_add, splat, store_first, total
 
 
 @kernel
 def _move(
     old: Points, weights: np.ndarray, residuals: np.ndarray, spherical: bool, new: np.ndarray
 ) -> tuple[float, int]:
-    sq_shift, n_empty = 0.0, 0
+    d, sq_shifts, n_empty = new.shape[1], splat(0.0, DOUBLES), 0
     for j in range(len(new)):
-        stays, sq_length = not weights[j] > 0, 0.0
+        stays, sq_lengths = not weights[j] > 0, splat(0.0, DOUBLES)
         n_empty += stays
-        if not stays:
-            for column in range(new.shape[1]):
-                new[j, column] = old.X[j, column] + residuals[j, column] / weights[j]
-        if spherical and not stays:
-            for column in range(new.shape[1]):
-                sq_length += new[j, column] * new[j, column]
-            stays = sq_length == 0
-            for column in range(new.shape[1]):
-                new[j, column] /= math.sqrt(sq_length)
-        if stays:
-            for column in range(new.shape[1]):
-                new[j, column] = old.X[j, column]
-        for column in range(new.shape[1]):
-            sq_shift += (new[j, column] - old.X[j, column]) ** 2
-    return sq_shift, n_empty
+        for column in range(0, d, DOUBLES):
+            shift = load_first(residuals, j * d + column, d - column, DOUBLES) / weights[j]
+            mean = coordinates(old, j, column) + shift
+            store_first(new, j * d + column, d - column, mean)
+            sq_lengths = multiply_add(mean, mean, sq_lengths)
+        length = math.sqrt(total(sq_lengths)) if spherical else 1.0
+        for column in range(0, d, DOUBLES):
+            before, after = coordinates(old, j, column), load_first(new, j * d + column, d - column, DOUBLES)
+            after = before if stays or length == 0 else after / length if spherical else after
+            store_first(new, j * d + column, d - column, after)
+            sq_shifts = multiply_add(after - before, after - before, sq_shifts)
+    return total(sq_shifts), n_empty
 
 
 def move_centers(centers: np.ndarray, moments: Moments, spherical: bool) -> Move:

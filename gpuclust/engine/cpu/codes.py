@@ -10,6 +10,7 @@ the dot product of two codes is an exact integer. After the coordinates come:
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,19 +23,24 @@ from .simd import (
     REGISTER,
     absolute,
     convert,
+    item,
     largest,
     load,
     load_first,
     maximum,
     minimum,
     multiply_add,
+    prefetch,
+    put,
     reinterpret,
     rint,
     splat,
+    sqrt,
     store,
     store_first,
     total,
     transpose,
+    where,
 )
 
 WIDEST_NARROW = 12
@@ -44,7 +50,8 @@ _CLAMP = 4 * TRUSTED
 _UNDERFLOW = 2.0**-45  # covers what float32 loses near zero
 _LARGEST_CODE = 32_760
 _LONGEST_CODE = 46_300  # just under sqrt(2**31), so that dot products fit int32
-_CHUNK = 16  # columns encoded at a time
+_CHUNK = 16  # columns encoded at a time, and rows in a batch
+_AHEAD = 512  # values that are being fetched
 
 
 def n_words(n_features: int) -> int:
@@ -62,7 +69,8 @@ def relative_radius(n_features: int) -> float:
     if n_features <= WIDEST_NARROW:
         return 2 * ROUNDOFF
     return (
-        math.sqrt(n_features) / 2 / min(_LARGEST_CODE, _LONGEST_CODE - math.sqrt(n_features)) + 8 * ROUNDOFF
+        0.51 * math.sqrt(n_features) / min(_LARGEST_CODE, _LONGEST_CODE - math.sqrt(n_features))
+        + 8 * ROUNDOFF
     )
 
 
@@ -71,61 +79,88 @@ def n_coordinate_words(n_features: int) -> int:
     return n_features if n_features <= WIDEST_NARROW else (n_features + 1) // 2
 
 
-@routine
-def _quantise(framed: np.ndarray, d: int, step: float, codes: np.ndarray, at: int) -> float:
-    """Write a wide code, and return the length of its rounding error."""
-    sq_errors, sq_lengths = splat(np.float32(0), _CHUNK), splat(0.0, _CHUNK)
+@inlined
+def _frame(points: Points, row: int, frame: Frame, framed: np.ndarray, at: int) -> tuple[Any, Any]:
+    """Write a point's framed float32 coordinates, and return their squared length and largest magnitude."""
+    d, scale = points.X.shape[1], factor(points.scales, row)
+    sq_lengths = peaks = splat(np.float32(0), _CHUNK)
     for column in range(0, d, _CHUNK):
-        value = load(framed, column, _CHUNK)
-        code = rint(value * (1 / step))
-        error, wide = multiply_add(code, -step, value), convert(code, np.float64)
-        sq_errors, sq_lengths = multiply_add(error, error, sq_errors), multiply_add(wide, wide, sq_lengths)
-        words = reinterpret(convert(code, np.int16), np.float32)
-        store_first(codes, at + column // 2, (d - column + 1) // 2, words)
-    end = at + (d + 1) // 2
-    codes[end + 1], codes[end + 2] = total(sq_lengths) * step * step, step
-    return math.sqrt(total(sq_errors) * (1 + (d + 16) * ROUNDOFF))
+        prefetch(points.X, row * d + column + _AHEAD)
+        x = convert(load_first(points.X, row * d + column, d - column, _CHUNK), np.float64) * scale
+        x = convert((x - load_first(frame.origin, column, d - column, _CHUNK)) * frame.zoom, np.float32)
+        x = maximum(minimum(x, _CLAMP), -_CLAMP)
+        sq_lengths, peaks = multiply_add(x, x, sq_lengths), maximum(absolute(x), peaks)
+        store(framed, at + column, x)
+    return total(sq_lengths), largest(peaks) if d > WIDEST_NARROW else np.float32(0)
+
+
+@inlined
+def _quantise(framed: np.ndarray, start: int, d: int, step: float, codes: np.ndarray, at: int) -> float:
+    """Write a wide code but for its radius, and return the squared length of its rounding error."""
+    sq_errors, sq_lengths, inverse = (
+        splat(np.float32(0), _CHUNK),
+        splat(np.int32(0), _CHUNK),
+        np.float32(1) / step,
+    )
+    for column in range(0, d, _CHUNK):
+        value = load(framed, start + column, _CHUNK)
+        code = rint(value * inverse)
+        error, whole = multiply_add(code, -step, value), convert(code, np.int32)
+        sq_errors, sq_lengths = multiply_add(error, error, sq_errors), sq_lengths + whole * whole
+        store_first(
+            codes, at + column // 2, (d - column + 1) // 2, reinterpret(convert(whole, np.int16), np.float32)
+        )
+    put(codes, at + (d + 1) // 2 + 1, np.float64(total(sq_lengths)) * step * step)
+    put(codes, at + (d + 1) // 2 + 2, step)
+    return total(sq_errors)
 
 
 @kernel
 def _encode(
-    start: int, stop: int, points: Points, frame: Frame, codes: np.ndarray, at: int, framed: np.ndarray
+    start: int,
+    stop: int,
+    points: Points,
+    frame: Frame,
+    codes: np.ndarray,
+    at: int,
+    framed: np.ndarray,
+    sizes: np.ndarray,
 ) -> None:
+    """Rows go in batches, so that square roots are taken across a vector and no row waits for another."""
     d = points.X.shape[1]
-    end = n_coordinate_words(d)
-    for row in range(start, stop):
-        scale = factor(points.scales, row)
-        sq_lengths, peaks = splat(0.0, _CHUNK), splat(np.float32(0), _CHUNK)
-        for column in range(0, d, _CHUNK):
-            x = convert(load_first(points.X, row * d + column, d - column, _CHUNK), np.float64) * scale
-            x = (x - load_first(frame.origin, column, d - column, _CHUNK)) * frame.zoom
-            x = maximum(minimum(x, _CLAMP), -_CLAMP)
-            single = convert(x, np.float32)
-            sq_lengths, peaks = multiply_add(x, x, sq_lengths), maximum(absolute(single), peaks)
-            store(framed, column, single)
-        length = math.sqrt(total(sq_lengths))
-        radius = 4 * ROUNDOFF * length + _UNDERFLOW
+    end, pitch = n_coordinate_words(d), d + -d % _CHUNK
+    words, rounding = end + (1 if d <= WIDEST_NARROW else 3), 1 + (d // _CHUNK + 16) * ROUNDOFF
+    for first in range(start, stop, _CHUNK):
+        n = min(_CHUNK, stop - first)
+        for i in range(n):
+            sq_length, peak = _frame(points, first + i, frame, framed, i * pitch)
+            put(sizes, i, sq_length)
+            put(sizes, _CHUNK + i, peak)
+        lengths = multiply_add(sqrt(load_first(sizes, 0, n, _CHUNK)), rounding, _UNDERFLOW)
+        radii = multiply_add(lengths, 4 * ROUNDOFF, _UNDERFLOW)
         if d <= WIDEST_NARROW:
-            store_first(codes, at, d, load(framed, 0, _CHUNK))
+            for i in range(n):
+                store_first(codes, at + i * words, d, load(framed, i * pitch, _CHUNK))
         else:
-            step = max(length / (_LONGEST_CODE - math.sqrt(d)), largest(peaks) / _LARGEST_CODE, 2.0**-60)
-            radius += _quantise(framed, d, np.float64(np.float32(step)), codes, at)
-        codes[at + end] = radius if length < TRUSTED else np.inf
-        at += end + (1 if d <= WIDEST_NARROW else 3)
+            for_peaks = load_first(sizes, _CHUNK, n, _CHUNK) * (1 / _LARGEST_CODE)
+            store(sizes, 0, maximum(lengths * (1 / (_LONGEST_CODE - math.sqrt(d))), for_peaks))
+            for i in range(n):
+                put(sizes, _CHUNK + i, _quantise(framed, i * pitch, d, item(sizes, i), codes, at + i * words))
+            radii = multiply_add(sqrt(load_first(sizes, _CHUNK, n, _CHUNK)), rounding, radii)
+        store(sizes, 0, where(lengths < TRUSTED, radii, np.inf))
+        for i in range(n):
+            put(codes, at + i * words + end, item(sizes, i))
+        at += n * words
 
 
 def encode(start: int, stop: int, points: Points, frame: Frame, codes: np.ndarray, first: int = 0) -> None:
     """Encode a range of points into flat float32 ``codes``, which begin with point ``first``."""
     d = points.X.shape[1]
-    _encode(
-        start,
-        stop,
-        points,
-        frame,
-        codes,
-        (start - first) * n_words(d),
-        scratch("framed", d + _CHUNK, np.float32),
+    framed, sizes = (
+        scratch("framed", _CHUNK * (d + _CHUNK), np.float32),
+        scratch("sizes", 2 * _CHUNK, np.float32),
     )
+    _encode(start, stop, points, frame, codes, (start - first) * n_words(d), framed, sizes)
 
 
 @routine

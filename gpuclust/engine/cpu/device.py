@@ -69,6 +69,12 @@ class CpuBlock:
         points = None if other is None else Points.of(other.X, other.scales)
         return pairwise.pairwise(self._points, points, self._frame, squared)
 
+    def cosine_distances(self, other: Block) -> np.ndarray:
+        distances = self.pairwise(other, squared=True)
+        distances *= 0.5
+        distances[self.scales == 0] = distances[:, other.scales == 0] = 1
+        return distances
+
     def nearest(self, centers: np.ndarray) -> np.ndarray:
         return nearest.nearest(self._points, self._frame, centers)
 

@@ -39,7 +39,6 @@ from .tile import TILE_ROWS, tile
 
 _OF_SQ_NORM = 40 * ROUNDOFF
 _OF_DISTANCE = 24 * ROUNDOFF
-_LANES = (0,) * LANES
 
 
 class Filter(NamedTuple):
@@ -69,12 +68,30 @@ def score(
     for j in range(first, first + n, TILE_ROWS):
         if f.n_features <= WIDEST_NARROW:
             zero = splat(np.float32(0), LANES)
-            sums = tile(add_sq_difference, zero, panel, at, _LANES, targets, j * pitch, pitch, end)
+            sums = tile(
+                add_sq_difference,
+                zero,
+                LANES,
+                (panel, at, LANES),
+                (targets, j * pitch, 1),
+                pitch,
+                TILE_ROWS,
+                end,
+            )
             for i in range(TILE_ROWS):
                 store(scores, (j + i) * LANES, sums[i])
         else:
             nought = splat(np.int32(0), LANES)
-            dots = tile(add_pair_products, nought, panel, at, _LANES, targets, j * pitch, pitch, end)
+            dots = tile(
+                add_pair_products,
+                nought,
+                LANES,
+                (panel, at, LANES),
+                (targets, j * pitch, 1),
+                pitch,
+                TILE_ROWS,
+                end,
+            )
             steps = load(panel, at + (end + 2) * LANES, LANES) * -2
             for i in range(TILE_ROWS):
                 tail = (j + i) * pitch + end

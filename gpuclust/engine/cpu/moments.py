@@ -4,46 +4,90 @@ Rows are cut into parts by their number alone; a part is summed in row order and
 the bits do not depend on the threads. O(d) time a moved row, and O(k d) memory a part.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .jit import kernel, routine
+from .buffers import aligned, scratch
+from .jit import inlined, kernel, routine
 from .nearest import Labelling, n_groups
-from .points import DOUBLES, Points, coordinates, factor
-from .simd import LANES, load, load_first, lowest_bit, multiply_add, splat, store, store_first, total
+from .points import DOUBLES, Points, coordinates, factor, prefetch_row
+from .simd import (
+    LANES,
+    Vector,
+    item,
+    load,
+    load_first,
+    lowest_bit,
+    multiply_add,
+    put,
+    splat,
+    store,
+    store_first,
+    total,
+)
 from .threads import n_threads, parallel
 
-# Beside the weight and the inertia stand the gross amounts that went into them. Where those are far
-# larger, as after an outlier has left, cancellation has eaten digits and the cluster is summed anew.
-_WEIGHT, _INERTIA, _GROSS_WEIGHT, _GROSS_INERTIA = range(4)
+# A cluster's cell holds what has joined it and what has left it, apart: DOUBLES partial inertias for
+# each, the two weights, and then the residual. Where those amounts are far larger than their difference,
+# as after an outlier has left, cancellation has eaten digits and the cluster is summed anew.
+_JOINED, _LEFT, _WEIGHTS, _RESIDUAL = range(0, 4 * DOUBLES, DOUBLES)
 _WORN = 2.0**14
+_RUN = 16  # groups whose moved rows are listed at a time
+_AHEAD = 12  # rows that are being fetched while one is added
 
 
-class Sums(NamedTuple):
-    residuals: np.ndarray  # (n_parts, n_clusters, n_features rounded up to DOUBLES)
-    tallies: np.ndarray  # (n_parts, n_clusters, 4)
-
-    @classmethod
-    def empty(cls, n_samples: int, n_clusters: int, n_features: int) -> "Sums":
-        n_parts = min(max(n_samples // max(16_384, 128 * n_clusters), 1), 64)
-        pitch = -(-n_features // DOUBLES) * DOUBLES
-        return cls(np.zeros((n_parts, n_clusters, pitch)), np.zeros((n_parts, n_clusters, 4)))
+def empty_sums(n_samples: int, n_clusters: int, n_features: int) -> np.ndarray:
+    """Return an (n_parts, n_clusters) array of cells."""
+    n_parts = min(max(n_samples // max(8192, 128 * n_clusters), 1), 32)
+    return aligned(
+        (n_parts, n_clusters, _RESIDUAL + n_features + -n_features % DOUBLES), np.float64, zeroed=True
+    )
 
 
 @routine
-def _recenter(sums: Sums, part: int, j: int, old: np.ndarray, centers: np.ndarray) -> None:
-    d, weight = centers.shape[1], sums.tallies[part, j, _WEIGHT]
-    at = (part * len(centers) + j) * sums.residuals.shape[2]
+def _recenter(sums: np.ndarray, cell: int, j: int, old: np.ndarray, centers: np.ndarray) -> None:
+    d, joined, left = centers.shape[1], item(sums, cell + _WEIGHTS), item(sums, cell + _WEIGHTS + 1)
     along = sq_shifts = splat(0.0, DOUBLES)
     for column in range(0, d, DOUBLES):
         shift = load_first(centers, j * d + column, d - column, DOUBLES)
         shift = shift - load_first(old, j * d + column, d - column, DOUBLES)
-        residual = load(sums.residuals, at + column, DOUBLES)
+        residual = load(sums, cell + _RESIDUAL + column, DOUBLES)
         along, sq_shifts = multiply_add(shift, residual, along), multiply_add(shift, shift, sq_shifts)
-        store(sums.residuals, at + column, multiply_add(shift, -weight, residual))
-    sums.tallies[part, j, _INERTIA] += weight * total(sq_shifts) - 2 * total(along)
-    sums.tallies[part, j, _GROSS_INERTIA] += sums.tallies[part, j, _GROSS_WEIGHT] * total(sq_shifts)
+        store(sums, cell + _RESIDUAL + column, multiply_add(shift, left - joined, residual))
+    change, sq_shift = total(along) * -2, total(sq_shifts)
+    put(sums, cell + _JOINED, item(sums, cell + _JOINED) + joined * sq_shift + max(change, 0.0))
+    put(sums, cell + _LEFT, item(sums, cell + _LEFT) + left * sq_shift + max(-change, 0.0))
+
+
+@inlined
+def _add(
+    points: Points, row: int, centers: np.ndarray, j: int, leaving: bool, sums: np.ndarray, cell: int
+) -> None:
+    d, weight, squares = centers.shape[1], factor(points.weights, row), splat(0.0, DOUBLES)
+    signed = -weight if leaving else weight
+    for column in range(0, d, DOUBLES):
+        residual = coordinates(points, row, column) - load_first(centers, j * d + column, d - column, DOUBLES)
+        at, squares = cell + _RESIDUAL + column, multiply_add(residual, residual, squares)
+        store(sums, at, multiply_add(residual, signed, load(sums, at, DOUBLES)))
+    at = cell + (_LEFT if leaving else _JOINED)
+    store(sums, at, multiply_add(squares, weight, load(sums, at, DOUBLES)))
+    put(sums, cell + _WEIGHTS + leaving, item(sums, cell + _WEIGHTS + leaving) + weight)
+
+
+@inlined
+def _list_changes(state: Labelling, first: int, stop: int, low: int, high: int, changes: np.ndarray) -> int:
+    """List, as 2 * row + leaving, the rows of some groups that join or leave a range of clusters."""
+    n = 0
+    for group in range(first, stop):
+        moved = item(state.moved, group)
+        while moved:
+            row, moved = group * LANES + lowest_bit(moved), moved & (moved - 1)
+            put(changes, n, 2 * row)
+            n += (item(state.labels, row) >= low) & (item(state.labels, row) < high)
+            put(changes, n, 2 * row + 1)
+            n += (item(state.previous, row) >= low) & (item(state.previous, row) < high)
+    return n
 
 
 @kernel
@@ -55,56 +99,54 @@ def _update(
     old: np.ndarray,
     centers: np.ndarray,
     state: Labelling,
-    sums: Sums,
+    sums: np.ndarray,
+    changes: np.ndarray,
 ) -> None:
-    """An item is one part and one range of clusters, so that few parts can still feed many threads."""
-    (k, d), (n_parts, _, pitch), groups = centers.shape, sums.residuals.shape, len(state.moved)
-    for item in range(start, stop):
-        part, which = divmod(item, n_ranges)
-        low, high = k * which // n_ranges, k * (which + 1) // n_ranges
+    """A piece is one part and one range of clusters, so that few parts can still feed many threads."""
+    (k, d), (n_parts, _, pitch), groups = centers.shape, sums.shape, len(state.moved)
+    for piece in range(start, stop):
+        part, which = piece // n_ranges, piece % n_ranges
+        low, high, end = k * which // n_ranges, k * (which + 1) // n_ranges, groups * (part + 1) // n_parts
         for j in range(low, high):
-            if sums.tallies[part, j, _GROSS_WEIGHT]:
-                _recenter(sums, part, j, old, centers)
-        for group in range(groups * part // n_parts, groups * (part + 1) // n_parts):
-            moved = state.moved[group]
-            while moved:
-                row = group * LANES + lowest_bit(moved)
-                moved &= moved - 1
-                weight = factor(points.weights, row)
-                for j, signed in ((state.labels[row], weight), (state.previous[row], -weight)):
-                    if low <= j < high:
-                        cell, squares = part * k + j, splat(0.0, DOUBLES)
-                        for column in range(0, d, DOUBLES):
-                            center = load_first(centers, j * d + column, d - column, DOUBLES)
-                            residual, at = coordinates(points, row, column) - center, cell * pitch + column
-                            squares = multiply_add(residual, residual, squares)
-                            store(
-                                sums.residuals,
-                                at,
-                                multiply_add(residual, signed, load(sums.residuals, at, DOUBLES)),
-                            )
-                        sums.tallies[part, j, _WEIGHT] += signed
-                        sums.tallies[part, j, _INERTIA] += signed * total(squares)
-                        sums.tallies[part, j, _GROSS_WEIGHT] += weight
-                        sums.tallies[part, j, _GROSS_INERTIA] += weight * total(squares)
+            if sums[part, j, _WEIGHTS]:
+                _recenter(sums, (part * k + j) * pitch, j, old, centers)
+        for first in range(groups * part // n_parts, end, _RUN):
+            n = _list_changes(state, first, min(first + _RUN, end), low, high, changes)
+            for i in range(-_AHEAD, n):
+                if i + _AHEAD < n:
+                    prefetch_row(points.X, (item(changes, i + _AHEAD) >> 1) * d, d)
+                if i >= 0:
+                    row, leaving = item(changes, i) >> 1, item(changes, i) & 1 == 1
+                    label = np.int64(item(state.previous, row) if leaving else item(state.labels, row))
+                    _add(points, row, centers, label, leaving, sums, (part * k + label) * pitch)
+
+
+def _update_pieces(start: int, stop: int, *args: Any) -> None:
+    _update(start, stop, *args, scratch("changes", 2 * _RUN * LANES + 1, np.int64))
+
+
+@inlined
+def _over_parts(sums: np.ndarray, j: int, column: int) -> Vector:
+    result = splat(0.0, DOUBLES)
+    for part in range(len(sums)):
+        result = result + load(sums, (part * sums.shape[1] + j) * sums.shape[2] + column, DOUBLES)
+    return result
 
 
 @kernel
-def _collect(sums: Sums, weights: np.ndarray, residuals: np.ndarray, worn: np.ndarray) -> bool:
-    (k, d), (n_parts, _, pitch), any_worn = residuals.shape, sums.residuals.shape, False
+def _collect(sums: np.ndarray, weights: np.ndarray, residuals: np.ndarray, worn: np.ndarray) -> bool:
+    (k, d), any_worn = residuals.shape, False
     for j in range(k):
         for column in range(0, d, DOUBLES):
-            residual = splat(0.0, DOUBLES)
-            for part in range(n_parts):
-                residual = residual + load(sums.residuals, (part * k + j) * pitch + column, DOUBLES)
-            store_first(residuals, j * d + column, d - column, residual)
-        weight = inertia = gross_weight = gross_inertia = 0.0
-        for part in range(n_parts):
-            weight += sums.tallies[part, j, _WEIGHT]
-            inertia += sums.tallies[part, j, _INERTIA]
-            gross_weight += sums.tallies[part, j, _GROSS_WEIGHT]
-            gross_inertia += sums.tallies[part, j, _GROSS_INERTIA]
-        weights[j], worn[j] = weight, gross_weight > _WORN * weight or gross_inertia > _WORN * inertia
+            store_first(residuals, j * d + column, d - column, _over_parts(sums, j, _RESIDUAL + column))
+        joined = left = 0.0
+        for part in range(len(sums)):
+            joined, left = joined + sums[part, j, _WEIGHTS], left + sums[part, j, _WEIGHTS + 1]
+        gained, lost = (
+            total(_over_parts(sums, j, np.int64(_JOINED))),
+            total(_over_parts(sums, j, np.int64(_LEFT))),
+        )
+        weights[j], worn[j] = joined - left, left > _WORN * (joined - left) or lost > _WORN * (gained - lost)
         any_worn |= worn[j]
     return any_worn
 
@@ -117,17 +159,17 @@ def _as_newcomers(state: Labelling, chosen: np.ndarray) -> Labelling:
 
 
 def update_sums(
-    points: Points, old: np.ndarray, centers: np.ndarray, state: Labelling, n_moved: int, sums: Sums
+    points: Points, old: np.ndarray, centers: np.ndarray, state: Labelling, n_moved: int, sums: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Account for a move of the centres and then of the rows. Return the weights and residuals."""
-    (k, d), n_parts = centers.shape, len(sums.tallies)
-    cost = (2 * n_moved + n_parts * k) * (12 + d / 3) + 4 * n_groups(len(points.X))
-    n_ranges = min(-(-n_threads() // n_parts), k) if cost > 1e5 else 1
-    parallel(_update, n_parts * n_ranges, cost, n_ranges, points, old, centers, state, sums)
+    (k, d), n_parts = centers.shape, len(sums)
+    cost = (2 * n_moved + n_parts * k) * (30 + d / 2) + 4 * n_groups(len(points.X))
+    n_ranges = min(-(-n_threads() // n_parts), k) if cost > 1e6 else 1
+    parallel(_update_pieces, n_parts * n_ranges, cost, n_ranges, points, old, centers, state, sums)
     weights, residuals, worn = np.empty(k), np.empty((k, d)), np.empty(k, bool)
     if _collect(sums, weights, residuals, worn):
-        sums.residuals[:, worn] = sums.tallies[:, worn] = 0
+        sums[:, worn] = 0
         again = _as_newcomers(state, worn)
-        parallel(_update, n_parts * n_ranges, cost, n_ranges, points, centers, centers, again, sums)
+        parallel(_update_pieces, n_parts * n_ranges, cost, n_ranges, points, centers, centers, again, sums)
         _collect(sums, weights, residuals, worn)
     return weights, residuals

@@ -13,9 +13,26 @@ from ..frame import Frame
 from .buffers import scratch
 from .codes import encode, gather_panel, n_padded, n_words
 from .filter import Filter, lower_bound, radii_of, score, score_limit, upper_bound
-from .jit import kernel, routine
+from .jit import inlined, kernel, routine
 from .points import NONE, Points, reference_sq_distance, sq_distance
-from .simd import LANES, REGISTER, bits, load, lowest_bit, maximum, minimum, splat, store, where
+from .simd import (
+    LANES,
+    REGISTER,
+    bits,
+    first_bits,
+    item,
+    load,
+    look_up,
+    lowest_bit,
+    maximum,
+    minimum,
+    prefetch,
+    put,
+    splat,
+    store,
+    store_first,
+    where,
+)
 from .threads import parallel
 from .tile import TILE_ROWS
 
@@ -80,7 +97,7 @@ def _settle(
     doubt = (centers.shape[1] + 8) * 2.0**-51  # two orders of summation differ by less
     best, label = np.inf, -1
     for j in range(len(centers)):
-        if scores[j * LANES + lane] <= limit:
+        if item(scores, j * LANES + lane) <= limit:
             found = sq_distance(points, row, centers, j, 1.0)
             nearer = found < best
             if label >= 0 and abs(found - best) <= doubt * best + 1e-300:
@@ -91,29 +108,51 @@ def _settle(
     return label
 
 
+@inlined
+def _record(n_rows: int, state: Labelling, space: _Space) -> None:
+    """Give the queued rows their slack and winners."""
+    changed = np.int64(0)
+    for lane in range(n_rows):
+        row = item(space.queue, lane)
+        put(state.slack, row, item(space.floats, lane))
+        changed |= np.int64(item(space.winners, lane) != item(state.labels, row)) << lane
+    group, moved = -1, 0
+    while changed:
+        lane, changed = lowest_bit(changed), changed & (changed - 1)
+        row = item(space.queue, lane)
+        put(state.previous, row, item(state.labels, row))
+        put(state.labels, row, item(space.winners, lane))
+        moved = (moved if row // LANES == group else item(state.moved, row // LANES)) | 1 << (row % LANES)
+        group = row // LANES
+        put(state.moved, group, moved)
+
+
 @routine
 def _label_panel(n_rows: int, points: Points, centers: Centers, state: Labelling, space: _Space) -> None:
     """Label the first rows of the queue, whose codes are in the panel."""
     f, panel, k, at = centers.filter, space.panel, len(centers.values), np.int64(0)
-    best, second, label = splat(_FAR, LANES), splat(_FAR, LANES), splat(np.int32(0), LANES)
+    best, second = splat(_FAR, LANES), splat(_FAR, LANES)
+    label = counter = splat(np.int32(0), LANES)
     for first in range(0, k, _STRIP):
         n = min(_STRIP, k - first)
         score(f, panel, at, centers.codes, first, n, space.scores)
         for j in range(first, first + n):
             scores = load(space.scores, j * LANES, LANES)
-            label = where(scores < best, j, label)
+            label, counter = where(scores < best, counter, label), counter + 1
             second = minimum(maximum(scores, best), second)
             best = minimum(scores, best)
     reach = upper_bound(f, panel, at, best)
-    store(space.floats, 0, lower_bound(f, panel, at, second) - reach)
-    store(space.floats, LANES, score_limit(f, panel, at, reach))
+    slack = lower_bound(f, panel, at, second) - reach
     store(space.winners, 0, label)
-    for lane in range(n_rows):
-        row, slack, winner = space.queue[lane], space.floats[lane], np.int64(space.winners[lane])
-        if not slack > 0:
-            winner = _settle(points, row, centers.values, space.scores, lane, space.floats[LANES + lane])
-        state.moved[row // LANES] |= np.int64(winner != state.labels[row]) << (row % LANES)
-        state.previous[row], state.labels[row], state.slack[row] = state.labels[row], winner, slack
+    close = ~bits(slack > 0) & first_bits(n_rows)
+    if close:
+        store(space.floats, 0, score_limit(f, panel, at, reach))
+    while close:
+        lane, close = lowest_bit(close), close & (close - 1)
+        row, limit = space.queue[lane], space.floats[lane]
+        space.winners[lane] = _settle(points, row, centers.values, space.scores, lane, limit)
+    store(space.floats, 0, slack)
+    _record(n_rows, state, space)
 
 
 @kernel
@@ -129,26 +168,27 @@ def _relabel(
     n, words, queue, waiting = len(points.X), centers.filter.words, space.queue, 0
     for group in range(start, stop):
         first = group * LANES
-        for lane in range(LANES):
-            space.floats[lane] = centers.drops[np.uint32(state.labels[np.uint64(first + lane)] + 1)]
         # The factor makes up for the subtraction's rounding.
-        slack = (load(state.slack, first, LANES) - load(space.floats, 0, LANES)) * (1 - 2.0**-22)
+        drops = look_up(centers.drops, load(state.labels, first, LANES) + 1)
+        slack = (load(state.slack, first, LANES) - drops) * (1 - 2.0**-22)
         store(state.slack, first, slack)
         state.moved[group] = 0
-        unsettled = ~bits(slack > 0)
-        if n - first < 64 or LANES < 64:
-            unsettled &= (1 << min(n - first, LANES)) - 1
+        unsettled = ~bits(slack > 0) & first_bits(min(n - first, LANES))
         while unsettled:
-            queue[np.uint64(waiting)] = first + lowest_bit(unsettled)
-            unsettled &= unsettled - 1
+            row, unsettled = first + lowest_bit(unsettled), unsettled & (unsettled - 1)
+            put(queue, waiting, row)
+            prefetch(codes, row * words)
+            prefetch(codes, row * words + words - 1)
             waiting += 1
-        while waiting >= LANES or (waiting > 0 and group == stop - 1):
-            n_rows = min(waiting, LANES)
-            for lane in range(LANES):
-                space.starts[lane] = (queue[lane] if lane < n_rows else first) * words
+        # A panel's worth of rows stays behind, to give their codes time to arrive.
+        while waiting >= 2 * LANES or (waiting > 0 and group == stop - 1):
+            n_rows, rows = min(waiting, LANES), load(queue, 0, LANES)
+            store(space.starts, 0, splat(first * words, LANES))
+            store_first(space.starts, 0, n_rows, rows * words)
             gather_panel(codes, space.starts, words, space.panel, np.int64(0))
             _label_panel(n_rows, points, centers, state, space)
             store(queue, 0, load(queue, LANES, LANES))
+            store(queue, LANES, load(queue, 2 * LANES, LANES))
             waiting -= n_rows
 
 
@@ -159,9 +199,9 @@ def relabel(
     space = _Space(
         scratch("panel", (centers.filter.words + REGISTER) * LANES, np.float32),
         scratch("scores", (len(centers.values) + TILE_ROWS) * LANES, np.float32),
-        scratch("queue", 2 * LANES, np.int64),
+        scratch("queue", 3 * LANES, np.int64),
         scratch("starts", LANES, np.int64),
-        scratch("floats", 2 * LANES, np.float32),
+        scratch("floats", LANES, np.float32),
         scratch("winners", LANES, np.int32),
     )
     _relabel(start, stop, points, codes, centers, state, space)

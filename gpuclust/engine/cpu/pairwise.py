@@ -18,16 +18,17 @@ from .points import DOUBLES, Points, coordinates, factor, sq_distance
 from .simd import (
     LANES,
     REGISTER,
-    Vector,
     add_product,
     add_sq_difference,
     bits,
     convert,
+    first_bits,
     full_like,
     load,
     load_first,
     lowest_bit,
     multiply_add,
+    prefetch,
     splat,
     sqrt,
     store,
@@ -52,6 +53,13 @@ class _Plan(NamedTuple):
     tiny: float  # and above this, where underflow cannot matter
     squared: bool
     mirrored: bool
+
+
+class _Band(NamedTuple):
+    rows: np.ndarray
+    pitch: int
+    sq_norms: np.ndarray
+    sums: np.ndarray
 
 
 @routine
@@ -105,21 +113,34 @@ def _recompute(
 
 
 @inlined
-def _squares(
-    plan: _Plan, panel: int, lanes: Any, rows: np.ndarray, at: int, pitch: int, d: int
-) -> tuple[Vector, ...]:
-    """Return four rows' squared distances to a panel if they are narrow, and else their dot products."""
-    panel_at, zero = panel * plan.panels.shape[1] * len(lanes), full_like(load(plan.panels, 0, lanes), 0)
-    if d <= _WIDEST_DIRECT:
-        return tile(add_sq_difference, zero, plan.panels, panel_at, lanes, rows, at, pitch, d)
-    a = b = c = e = zero
+def _sum_up(plan: _Plan, panel: int, lanes: Any, band: _Band, begin: int, end: int, d: int) -> None:
+    """Write some rows' squared distances to a panel if they are narrow, and else their dot products.
+
+    One chain of the panel's columns stays in L1 while all the rows pass over it.
+    """
+    width, zero = len(lanes), full_like(load(plan.panels, 0, lanes), 0)
     for column in range(0, d, _CHAIN):
-        n = min(_CHAIN, d - column)
-        dots = tile(
-            add_product, zero, plan.panels, panel_at + column * len(lanes), lanes, rows, at + column, pitch, n
+        across, n = (
+            (plan.panels, (panel * plan.panels.shape[1] + column) * width, width),
+            min(_CHAIN, d - column),
         )
-        a, b, c, e = a + dots[0], b + dots[1], c + dots[2], e + dots[3]
-    return a, b, c, e
+        for top in range(begin, end, TILE_ROWS):
+            down = (band.rows, top * band.pitch + column, 1)
+            if d <= _WIDEST_DIRECT:
+                four = tile(add_sq_difference, zero, lanes, across, down, band.pitch, TILE_ROWS, n)
+            else:
+                for line in range(0, TILE_ROWS * width, 64 // band.rows.itemsize):
+                    prefetch(plan.panels, across[1] + (_CHAIN + top) * width + line)
+                four = tile(add_product, zero, lanes, across, down, band.pitch, TILE_ROWS, n)
+            for r in range(TILE_ROWS):
+                at = (top + r) * width
+                store(band.sums, at, four[r] + load(band.sums, at, lanes) if column else four[r])
+
+
+@inlined
+def _band_of(item: int, n_bands: int, mirrored: bool) -> int:
+    """In a triangle, long and short bands take turns, so that ranges of items cost the same."""
+    return item if not mirrored else n_bands - 1 - item // 2 if item % 2 else item // 2
 
 
 @kernel
@@ -131,46 +152,45 @@ def _fill(
     frame: Frame,
     plan: _Plan,
     lanes: Any,
-    rows: np.ndarray,
-    pitch: int,
-    sq_norms: np.ndarray,
+    band: _Band,
     out: np.ndarray,
 ) -> None:
     (n, d), m, width, unit = A.X.shape, len(B.X), len(lanes), 1 / frame.zoom
-    n_bands, n_panels = -(-n // _BAND), len(plan.panels)
-    every_lane = bits(splat(0.0, lanes) < 1)
-    cached = max(_CACHED_BYTES // (d * width * out.itemsize), 1)
+    n_panels, every_lane = len(plan.panels), first_bits(width)
+    # Narrow rows are bound by writing, which is fastest a few rows at a time.
+    height, cached = TILE_ROWS if d <= _CHAIN else _BAND, max(_CACHED_BYTES // (d * width * out.itemsize), 1)
     for item in range(start, stop):
-        band = item
-        if plan.mirrored:  # long and short bands take turns, so that ranges of items cost the same
-            band = n_bands - 1 - item // 2 if item % 2 else item // 2
-        first, n_rows = band * _BAND, min(_BAND, n - band * _BAND)
-        _frame_rows(A, frame, first, n_rows + -n_rows % TILE_ROWS, rows, pitch, sq_norms)
+        first = _band_of(item, -(-n // _BAND), plan.mirrored) * _BAND
+        n_rows = min(_BAND, n - first)
+        _frame_rows(A, frame, first, n_rows + -n_rows % TILE_ROWS, band.rows, band.pitch, band.sq_norms)
         for low in range(first // width if plan.mirrored else 0, n_panels, cached):
-            for top in range(0, n_rows, TILE_ROWS):
+            for top in range(0, n_rows, height):
                 for panel in range(low, min(low + cached, n_panels)):
-                    sums, j = _squares(plan, panel, lanes, rows, top * pitch, pitch, d), panel * width
-                    for r in range(TILE_ROWS):
-                        i = first + top + r
-                        if i < n:
-                            norms = load(plan.sq_norms, j, lanes) + sq_norms[top + r]
-                            square = sums[r] if d <= _WIDEST_DIRECT else multiply_add(sums[r], -2, norms)
-                            value = square * unit * unit if plan.squared else sqrt(square) * unit
-                            if j + width <= m:
-                                store(out, i * m + j, value)
-                            else:
-                                store_first(out, i * m + j, m - j, value)
-                            trusted = bits(square > multiply_add(norms, plan.close, plan.tiny))
-                            if trusted != every_lane:
-                                _recompute(A, i, B, j, trusted ^ every_lane, plan.squared, out)
+                    j, bottom = panel * width, min(top + height, n_rows)
+                    _sum_up(plan, panel, lanes, band, top, bottom, d)
+                    for r in range(top, bottom):
+                        square, norms = (
+                            load(band.sums, r * width, lanes),
+                            load(plan.sq_norms, j, lanes) + band.sq_norms[r],
+                        )
+                        if d > _WIDEST_DIRECT:
+                            square = multiply_add(square, -2, norms)
+                        value = square * unit * unit if plan.squared else sqrt(square) * unit
+                        if j + width <= m:
+                            store(out, (first + r) * m + j, value)
+                        else:
+                            store_first(out, (first + r) * m + j, m - j, value)
+                        trusted = bits(square > multiply_add(norms, plan.close, plan.tiny))
+                        if trusted != every_lane:
+                            _recompute(A, first + r, B, j, trusted ^ every_lane, plan.squared, out)
 
 
 @kernel
 def _mirror(start: int, stop: int, out: np.ndarray, starts: np.ndarray, side: int) -> None:
     """Copy what lies right of the diagonal's squares to the left of them."""
-    n, n_bands = len(out), -(-len(out) // _BAND)
+    n, n_bands, mirrored = len(out), -(-len(out) // _BAND), True
     for item in range(start, stop):
-        first = (n_bands - 1 - item // 2 if item % 2 else item // 2) * _BAND
+        first = _band_of(item, n_bands, mirrored) * _BAND
         for left in range(0, first, _BAND):
             for i in range(first, min(first + _BAND, n), side):
                 for j in range(left, left + _BAND, side):
@@ -215,7 +235,8 @@ def pairwise(A: Points, other: Points | None, frame: Frame, squared: bool) -> np
 
     def fill(start: int, stop: int) -> None:
         rows, sq_norms = scratch("rows", _BAND * pitch, dtype), scratch("norms", _BAND, dtype)
-        _fill(start, stop, A, B, frame, plan, (0,) * width, rows, pitch, sq_norms, out)
+        band = _Band(rows, pitch, sq_norms, scratch("sums", _BAND * width, dtype))
+        _fill(start, stop, A, B, frame, plan, ((),) * width, band, out)
 
     parallel(lay_out, n_panels, m * (10 + d / 2))
     parallel(fill, -(-n // _BAND), n * (d / 2 + n_panels * width * (d + 30) / (2 * side)))

@@ -6,7 +6,7 @@ from ..contract import Moments
 from ..frame import Frame
 from .centers import measure_drops
 from .codes import encode, n_padded
-from .moments import Sums, update_sums
+from .moments import empty_sums, update_sums
 from .nearest import Centers, Labelling, n_groups, relabel, search_cost
 from .points import Points
 from .threads import parallel
@@ -18,7 +18,7 @@ class CpuPartition:
         self._points, self._frame = points, frame
         self._codes = np.empty(n_padded(n, d), np.float32)
         parallel(encode, n, n * (20 + d / 2), points, frame, self._codes)
-        self._state, self._sums = Labelling.fresh(n), Sums.empty(n, n_clusters, d)
+        self._state, self._sums = Labelling.fresh(n), empty_sums(n, n_clusters, d)
         self._centers: Points | None = None
         self._cost = search_cost(n, n_clusters, d)
         self.labels = self._state.labels[:n]

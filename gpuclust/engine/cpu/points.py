@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import inlined, routine
-from .simd import Vector, convert, load, load_first, multiply_add, splat, total
+from .simd import Vector, convert, item, load, load_first, multiply_add, prefetch, splat, total
 
 DOUBLES = 8  # float64 columns handled at a time
 NONE = np.empty(0)  # stands for absent weights or scales, so that one compiled loop serves both cases
@@ -28,7 +28,7 @@ class Points(NamedTuple):
 @inlined
 def factor(factors: np.ndarray, row: int) -> float:
     """Return a row's weight or scale."""
-    return factors[row] if len(factors) else 1.0
+    return item(factors, row) if len(factors) else 1.0
 
 
 @inlined
@@ -38,6 +38,14 @@ def coordinates(points: Points, row: int, column: int) -> Vector:
     return convert(load_first(points.X, row * d + column, d - column, DOUBLES), np.float64) * factor(
         points.scales, row
     )
+
+
+@inlined
+def prefetch_row(array: np.ndarray, at: int, length: int) -> None:
+    """Start loading a row that is needed soon. The processor follows a long one by itself."""
+    for offset in range(0, min(length, 256), 64 // array.itemsize):
+        prefetch(array, at + offset)
+    prefetch(array, at + length - 1)
 
 
 @routine

@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from ..contract import Survey
+from .buffers import aligned
 from .jit import kernel
 from .points import DOUBLES, Points, coordinates, factor, reference_sq_distance, sq_distance
-from .simd import absolute, load, maximum, multiply_add, store
+from .simd import absolute, load, maximum, multiply_add, prefetch, store
 from .threads import parallel
 
 _RUN = 1024  # rows in a partial sum of distances
 _MOST_PARTS = 64
+_AHEAD = 512  # values beyond the next rows that are being fetched
 
 
 @kernel
@@ -22,7 +24,10 @@ def _survey(start: int, stop: int, points: Points, sums: np.ndarray) -> None:
     for part in range(start, stop):
         end = n * (part + 1) // n_parts
         for first in range(n * part // n_parts, end, step):
+            ahead = (first + step) * d
             for column in range(0, d, DOUBLES):
+                for line in range(0, 8 * DOUBLES, 64 // points.X.itemsize):
+                    prefetch(points.X, ahead + _AHEAD + 8 * column + line)
                 at, origin = part * 3 * pitch + column, coordinates(points, np.int64(0), column)
                 plain, squares = load(sums, at, DOUBLES), load(sums, at + pitch, DOUBLES)
                 peaks = load(sums, at + 2 * pitch, DOUBLES)
@@ -38,7 +43,7 @@ def _survey(start: int, stop: int, points: Points, sums: np.ndarray) -> None:
 
 def survey(points: Points) -> Survey:
     n, d = points.X.shape
-    sums = np.zeros((min(n // 512 + 1, _MOST_PARTS), 3, -(-d // DOUBLES) * DOUBLES))
+    sums = aligned((min(n // 2048 + 1, _MOST_PARTS), 3, d + -d % DOUBLES), np.float64, zeroed=True)
     parallel(_survey, len(sums), n * (4 + d / 3), points, sums)
     with np.errstate(all="ignore"):
         shift, squares = sums[:, :2, :d].sum(axis=0) / n

@@ -16,7 +16,7 @@ from .codes import encode, gather_panel, n_coordinate_words, n_padded, n_words
 from .filter import Filter, score, score_limit, sq_norms
 from .jit import inlined, kernel
 from .nearest import n_groups
-from .points import Points, factor, sq_distance
+from .points import Points, factor, prefetch_row, sq_distance
 from .simd import (
     LANES,
     REGISTER,
@@ -27,6 +27,7 @@ from .simd import (
     lowest_bit,
     maximum,
     multiply_add,
+    prefetch,
     splat,
     sqrt,
     store,
@@ -110,6 +111,8 @@ def _bracket(
         for i in range(2 * n_trials):
             store(sums, i * LANES, splat(np.float32(0), LANES))
         for group in range(run * _RUN, min((run + 1) * _RUN, len(rows.costs))):
+            for line in range(0, min(f.words, 40) * LANES, 16):
+                prefetch(panels, (group + 2) * f.words * LANES + line)
             score(f, panels, group * f.words * LANES, targets, np.int64(0), n_trials, scores)
             limits, shares = load(rows.limits, group * LANES, LANES), splat(np.float32(1), LANES)
             if len(rows.shares):
@@ -148,8 +151,12 @@ def _try_seed(
     trial: np.ndarray,
 ) -> None:
     """Write what each group would cost with one more seed and, if ``keep``, make it so."""
-    scale = factor(points.scales, seed)
+    scale, d, ahead = factor(points.scales, seed), points.X.shape[1], 256 // LANES
     for group in range(start, stop):
+        coming = hits[group + ahead] if group + ahead < stop else 0
+        while coming:
+            prefetch_row(points.X, ((group + ahead) * LANES + lowest_bit(coming)) * d, d)
+            coming &= coming - 1
         first, remaining = group * LANES, hits[group]
         if not remaining:
             costs[group] = rows.costs[group]
@@ -283,5 +290,5 @@ class CpuSeeder:
                 space,
             )
 
-        parallel(run, len(costs), n * (1 + (15 + d / 2) / (len(self._chosen) + 1)))
+        parallel(run, len(costs), n * (1 + (30 + d) / (len(self._chosen) + 1)))
         return float(costs.sum())

@@ -176,6 +176,36 @@ def store_first(e: _Emitter) -> Any:
     e.call(name, ir.VoidType(), value, e.operand(value.type), _I32(1), e.first(2, kind.count))
 
 
+@_instruction(lambda array, offsets: _VectorType(array.dtype, offsets.count))
+def look_up(e: _Emitter) -> Any:
+    """look_up(array, offsets): by scalar loads, which beat the gather instructions of many processors."""
+    result = e.result.llvm()(ir.Undefined)
+    for lane in map(_I32, range(e.result.count)):
+        offset = e.builder.zext(e.builder.extract_element(e.values[1], lane), ir.IntType(64))
+        result = e.builder.insert_element(
+            result, e.builder.load(e.address(0, offset, result.type.element)), lane
+        )
+    return result
+
+
+@_instruction(lambda array, offset: array.dtype)
+def item(e: _Emitter) -> Any:
+    """item(array, offset): indexing without Numba's test for a negative index."""
+    return e.builder.load(e.operand(_ELEMENTS[e.result]))
+
+
+@_instruction(lambda array, offset, scalar: types.void)
+def put(e: _Emitter) -> Any:
+    """put(array, offset, scalar)"""
+    e.builder.store(e.scalar(2, e.types[0].dtype), e.operand(_ELEMENTS[e.types[0].dtype]))
+
+
+@_instruction(lambda array, offset: types.void)
+def prefetch(e: _Emitter) -> Any:
+    """prefetch(array, offset): start loading a cache line, which need not exist."""
+    e.call("prefetch.p0", ir.VoidType(), e.operand(ir.IntType(8)), _I32(0), _I32(3), _I32(1))
+
+
 @_instruction(lambda scalar, count: _sized(types.unliteral(scalar), count))
 def splat(e: _Emitter) -> Any:
     """splat(scalar, count)"""
@@ -227,11 +257,14 @@ def convert(e: _Emitter) -> Any:
     source, target = e.types[0].dtype, e.result.dtype
     if source == target:
         return e.values[0]
-    if isinstance(source, types.Float) and isinstance(target, types.Float):
-        cast = e.builder.fpext if target.bitwidth > source.bitwidth else e.builder.fptrunc
+    from_float, to_float = isinstance(source, types.Float), isinstance(target, types.Float)
+    if from_float != to_float:
+        cast = "sitofp" if to_float else "fptosi"
+    elif target.bitwidth > source.bitwidth:
+        cast = "fpext" if to_float else "sext"
     else:
-        cast = e.builder.sitofp if isinstance(target, types.Float) else e.builder.fptosi
-    return cast(e.values[0], e.result.llvm())
+        cast = "fptrunc" if to_float else "trunc"
+    return getattr(e.builder, cast)(e.values[0], e.result.llvm())
 
 
 @_instruction(lambda v, like: _VectorType(like.dtype, v.count * v.dtype.bitwidth // like.dtype.bitwidth))
@@ -253,10 +286,17 @@ def lowest_bit(e: _Emitter) -> Any:
     return e.builder.cttz(e.scalar(0, types.int64), ir.IntType(1)(1))
 
 
+@_instruction(lambda n: types.int64)
+def first_bits(e: _Emitter) -> Any:
+    """first_bits(n): an integer with the lowest n bits set, for n from 1 to 64."""
+    n = e.scalar(0, types.int64)
+    return e.builder.lshr(n.type(-1), e.builder.sub(n.type(64), n))
+
+
 @_instruction(lambda vector: vector.dtype)
 def total(e: _Emitter) -> Any:
-    """total(vector): the sum of float lanes, by halves."""
-    return e.fold(e.builder.fadd)
+    """total(vector): the sum of the lanes, by halves."""
+    return e.fold(e.builder.fadd if isinstance(e.result, types.Float) else e.builder.add)
 
 
 @_instruction(lambda vector: vector.dtype)
@@ -331,9 +371,9 @@ def _operator(
         lower_builtin(function, *operands)(lower)
 
 
-def _arithmetic(name: str) -> None:
+def _arithmetic(name: str, on_floats: str, on_integers: str) -> None:
     def emit(e: _Emitter, kind: _VectorType, a: Any, b: Any) -> Any:
-        return getattr(e.builder, f"f{name}" if isinstance(kind.dtype, types.Float) else name)(a, b)
+        return getattr(e.builder, on_floats if isinstance(kind.dtype, types.Float) else on_integers)(a, b)
 
     _operator(getattr(operator, name), _alike, emit)
 
@@ -343,6 +383,9 @@ def _comparison(name: str, symbol: str) -> None:
 
 
 for _name in ("add", "sub", "mul"):
-    _arithmetic(_name)
-for _name, _symbol in [("lt", "<"), ("le", "<="), ("gt", ">")]:
+    _arithmetic(_name, f"f{_name}", _name)
+_arithmetic("truediv", "fdiv", "")
+_arithmetic("lshift", "", "shl")
+_arithmetic("rshift", "", "ashr")
+for _name, _symbol in [("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")]:
     _comparison(_name, _symbol)

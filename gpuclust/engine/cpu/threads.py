@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 # Costs are rough counts of processor cycles. Waking a thread takes about 50 microseconds.
-_WORTH_A_THREAD = 250_000
+_WORTH_A_THREAD = 400_000
 _SHORTEST_TASK = 1_000_000
 _LONGEST_TASK = 200_000_000
 _TASKS_PER_THREAD = 6

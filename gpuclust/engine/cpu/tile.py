@@ -18,20 +18,25 @@ TILE_ROWS = 4
 def tile(
     step: Callable[..., Any],
     start: Vector,
-    panel: np.ndarray,
-    panel_at: int,
     lanes: Any,
-    rows: np.ndarray,
-    rows_at: int,
+    panel: tuple[np.ndarray, int, int],
+    rows: tuple[np.ndarray, int, int],
     pitch: int,
+    n_rows: int,
     n_columns: int,
 ) -> tuple[Vector, Vector, Vector, Vector]:
-    """Fold ``step(sums, panel's column, row's element)`` over the columns, for four rows ``pitch`` apart."""
+    """Fold ``step(sums, panel's column, row's element)`` over the columns, for four rows ``pitch`` apart.
+
+    An operand is an array, an offset and the step between columns. Past ``n_rows``, the last row repeats.
+    """
+    (across, panel_at, panel_step), (down, at, row_step) = panel, rows
+    second, third, fourth = min(1, n_rows - 1) * pitch, min(2, n_rows - 1) * pitch, min(3, n_rows - 1) * pitch
     a = b = c = d = start
-    for column in range(n_columns):
-        x, at = load(panel, panel_at + column * len(lanes), lanes), rows_at + column
-        a = step(a, x, broadcast(rows, at, lanes))
-        b = step(b, x, broadcast(rows, at + pitch, lanes))
-        c = step(c, x, broadcast(rows, at + 2 * pitch, lanes))
-        d = step(d, x, broadcast(rows, at + 3 * pitch, lanes))
+    for _ in range(n_columns):
+        x = load(across, panel_at, lanes)
+        a = step(a, x, broadcast(down, at, lanes))
+        b = step(b, x, broadcast(down, at + second, lanes))
+        c = step(c, x, broadcast(down, at + third, lanes))
+        d = step(d, x, broadcast(down, at + fourth, lanes))
+        panel_at, at = panel_at + panel_step, at + row_step
     return a, b, c, d

@@ -11,7 +11,7 @@ import numpy as np
 from ..contract import Array, Block, Device, Partition, Seeder, Survey
 from . import rowwise
 from .nearest import nearest
-from .pairwise import pairwise
+from .pairwise import cosine_distances, pairwise
 from .partition import CudaPartition
 from .points import Points
 from .seeding import CudaSeeder
@@ -38,6 +38,9 @@ class CudaBlock:
 
     def pairwise(self, other: Block | None, squared: bool) -> Array:
         return pairwise(self._points, cast(CudaBlock, self if other is None else other)._points, squared)
+
+    def cosine_distances(self, other: Block) -> Array:
+        return cosine_distances(self._points, cast(CudaBlock, other)._points)
 
     def nearest(self, centers: Array) -> Array:
         return nearest(self._points, centers)
