@@ -20,7 +20,8 @@ __device__ __forceinline__ void search_exhaustively(Points<T> points, Index row,
     choice.offer(reference_sq_distance(points[row], TransposedCenter{transposed + center, k}, points.d), center);
   double lowest = block_reduce(choice.sq_distance, [](double a, double b) { return fmin(a, b); });
   int label = block_reduce(choice.sq_distance == lowest ? choice.label : k - 1, [](int a, int b) { return min(a, b); });
-  if (threadIdx.x == 0) answers.give(row, label, 0);
+  // Labels become addresses, so one must be in range even if every distance is NaN.
+  if (threadIdx.x == 0) answers.give(row, min(label, k - 1), 0);
 }
 
 // The blocks that should fit on a multiprocessor. Turing's shared memory holds only two.

@@ -101,6 +101,14 @@ def test_the_ends_of_the_dtypes(cuda, dtype, size, d, rng):
     search_and_check(cuda, X, X[:11].astype(np.float64) / 2)
 
 
+@pytest.mark.parametrize("d", [3, 16])
+@pytest.mark.parametrize("k", [4, 130])
+def test_centers_that_are_not_numbers_still_give_labels_in_range(card, d, k, rng):
+    block = card.block(card.upload(rng.standard_normal((20, d))))
+    labels = card.download(block.nearest(card.upload(np.full((k, d), np.nan))))
+    assert 0 <= labels.min() <= labels.max() < k
+
+
 def test_many_centers(card, rng):
     k = 2_500 if emulator.installed() else 200_000
     search_and_check(card, rng.standard_normal((40, 8), np.float32), rng.standard_normal((k, 8)))
