@@ -33,16 +33,27 @@ struct Term {
   }
 };
 
+// Shared memory adds 32 bits natively, and 64 by a compare-and-swap loop that repeats for every rival.
+// Whoever wraps the low half carries, so the word is right once all have added.
+__device__ __forceinline__ void add_by_halves(Word* word, Word amount) {
+  unsigned *halves = (unsigned*)word, low = (unsigned)amount, high = amount >> 32;
+  if (low) high += atomicAdd(halves, low) + low < low;
+  if (high) atomicAdd(halves + 1, high);
+}
+
 // The host chooses these so that every term fits: sums.py.
 struct FixedPoint {
   int bottom, n_limbs, bits;
 
   __device__ __forceinline__ int position(int limb) const { return bottom + limb * bits; }
 
+  template <bool IN_SHARED = false>
   __device__ __forceinline__ void add(Word* limbs, Index stride, Term term, bool subtract) const {
     for (int limb = 0; limb < n_limbs; limb++) {
       long long digit = term.digit(position(limb), bits);
-      if (digit) atomicAdd(&limbs[limb * stride], (Word)(subtract ? -digit : digit));
+      Word amount = subtract ? -digit : digit;
+      if (IN_SHARED) add_by_halves(&limbs[limb * stride], amount);
+      else if (amount) atomicAdd(&limbs[limb * stride], amount);
     }
   }
 

@@ -19,13 +19,13 @@ struct Mover {
   int offset, from, to;  // `from` is -1 for a row that no cluster holds yet
 };
 
-template <class T>
+template <bool IN_SHARED, class T>
 __device__ __forceinline__ void move_row(Team team, Layout layout, Word* table, Point<T> point, const double* weight,
                                          Mover mover) {
   Term factor = weight ? Term::of(*weight) : Term{0, 1, 0, false};
   auto transfer = [&](FixedPoint format, Index offset, Index stride, Term term) {
-    format.add(table + mover.to * layout.per_cluster() + offset, stride, term, false);
-    if (mover.from >= 0) format.add(table + mover.from * layout.per_cluster() + offset, stride, term, true);
+    format.add<IN_SHARED>(table + mover.to * layout.per_cluster() + offset, stride, term, false);
+    if (mover.from >= 0) format.add<IN_SHARED>(table + mover.from * layout.per_cluster() + offset, stride, term, true);
   };
   for (int feature = team.lane; feature < layout.d; feature += team.size) {
     Term value = Term::of(point[feature]);
@@ -77,9 +77,8 @@ update_sums(const T* X, const double* scales, long long n, int d, int team_size,
     for (int place = team.in_block(); place < count; place += team.per_block()) {
       Index row = first + movers[place].offset;
       const double* weight = weights ? weights + row : nullptr;
-      // Two calls, so that the compiler knows the address space of each one's atomics.
-      if (n_private) move_row(team, layout, changes, points[row], weight, movers[place]);
-      else move_row(team, layout, table, points[row], weight, movers[place]);
+      if (n_private) move_row<true>(team, layout, changes, points[row], weight, movers[place]);
+      else move_row<false>(team, layout, table, points[row], weight, movers[place]);
     }
   }
   __syncthreads();

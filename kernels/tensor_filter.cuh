@@ -4,7 +4,8 @@
 #include "frame.cuh"
 #include "tensor_tile.cuh"
 
-extern __shared__ __align__(16) unsigned char tensor_stages[];
+// Static shared memory comes first. Without the alignment, copies and ldmatrix straddle 128-byte lines.
+extern __shared__ __align__(128) unsigned char tensor_stages[];
 
 template <int ROWS, int COLS, int DEPTH>
 struct TensorFilter {

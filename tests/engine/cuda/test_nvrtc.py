@@ -4,12 +4,14 @@ import json
 
 import pytest
 
-from tests.emulator import support
+from tests.emulator import machine, support
 from tests.emulator.catalogue import shipped_kernels
 from tests.emulator.nvrtc import DEFAULT_ARCHS
 
 pytest.importorskip("cupy")
 from gpuclust.engine.cuda import compiler
+from gpuclust.engine.cuda.nearest import NEAREST_TENSOR
+from gpuclust.engine.cuda.tiles import TensorShape
 
 pytestmark = pytest.mark.nvrtc
 
@@ -35,6 +37,35 @@ def test_every_variant_compiles_and_keeps_its_promises(file):
         for arch in DEFAULT_ARCHS
         if kernel.file == file
     }
+
+
+@pytest.mark.parametrize("arch", [86, 120])
+def test_the_tensor_search_fits_the_cards_with_least_shared_memory(arch):
+    rows = rows_of("-m", "tests.emulator.nvrtc", "--json", "--arch", arch, NEAREST_TENSOR.file)
+    static = {row["kernel"]: row["shared"] for row in rows}
+    for variant in NEAREST_TENSOR.variants:
+        dynamic = TensorShape(*variant[1:]).shared_bytes
+        name = compiler.name_expression(NEAREST_TENSOR.name, variant)
+        assert static[name] + dynamic <= machine.Settings(arch=arch).max_shared
+
+
+DISASSEMBLE_SUMS = """
+import pathlib, subprocess, sys
+from tests.emulator import nvrtc
+if reason := nvrtc.missing_tools():
+    print(reason, file=sys.stderr)
+    sys.exit(nvrtc.UNAVAILABLE)
+from gpuclust.engine.cuda import compiler
+cubin, *_ = nvrtc._compile(compiler.read_source("sums.cu"), ["update_sums<float>"], 90)
+pathlib.Path(sys.argv[1]).write_bytes(cubin)
+subprocess.run([nvrtc._find_nvdisasm(), "-c", sys.argv[1]], check=True)
+"""
+
+
+def test_sums_in_shared_memory_need_no_compare_and_swap(tmp_path):
+    done = support.run_with_real_cupy("-c", DISASSEMBLE_SUMS, tmp_path / "sums.cubin")
+    assert "ATOMS.ADD" in done.stdout, done.stderr
+    assert "ATOMS.CAS" not in done.stdout
 
 
 CHECK_OTHERS = """
