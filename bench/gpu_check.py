@@ -29,7 +29,8 @@ class Part(NamedTuple):
 
 
 def _pytest(*arguments: str) -> list[str]:
-    return [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--junitxml={report}", *arguments]
+    options = "-q", "-p", "no:cacheprovider", "--continue-on-collection-errors", "--junitxml={report}"
+    return [sys.executable, "-m", "pytest", *options, *arguments]
 
 
 def _sanitized(tool: str) -> list[str]:
@@ -51,7 +52,13 @@ def _execute(command: list[str], seconds: int, log: Path) -> int | None:
     """Return the exit code, or None after the limit. An interrupt lets pytest write its report first."""
     with log.open("w") as output:
         process = subprocess.Popen(
-            command, cwd=ROOT, stdout=output, stderr=subprocess.STDOUT, start_new_session=True
+            command,
+            cwd=ROOT,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            # A shell's background job ignores interrupts, and its children would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
         return process.wait(seconds - 3)
@@ -113,6 +120,7 @@ def _commit() -> str:
 def check(parts: dict[str, Part], card: str, output: Path) -> int:
     """Run the parts, write the results, and return the number of failures."""
     commit, outcomes = _commit(), {}
+    output.parent.mkdir(parents=True, exist_ok=True)
     earlier = json.loads(output.read_text()) if output.exists() else {}
     if (earlier.get("commit"), earlier.get("card")) == (commit, card):
         outcomes = earlier["parts"]

@@ -1,6 +1,7 @@
 """The tools that run unattended on a GPU must not meet their first failure there."""
 
 import json
+import signal
 import sys
 
 import pytest
@@ -13,7 +14,7 @@ from tests.processes import run_python
 
 
 def test_the_gpu_check_counts_every_kind_of_outcome_and_goes_on(tmp_path):
-    tests, output = tmp_path / "test_two.py", tmp_path / "gpu.json"
+    tests, output = tmp_path / "test_two.py", tmp_path / "results" / "gpu.json"
     tests.write_text("def test_good(): assert 1\ndef test_bad(): assert 0")
     parts = {
         "crash": gpu_check.Part([sys.executable, "-c", "import os; os._exit(9)"], 60),
@@ -26,6 +27,27 @@ def test_the_gpu_check_counts_every_kind_of_outcome_and_goes_on(tmp_path):
     results = json.loads(output.read_text())
     assert (results["card"], results["passed"], results["failed"]) == ("a card", 2, 2)
     assert "test_bad" in results["parts"]["tests"]["failures"][0]
+
+
+def test_a_file_that_cannot_be_imported_costs_only_its_own_tests(tmp_path):
+    (tmp_path / "test_broken.py").write_text("import no_such_package")
+    (tmp_path / "test_good.py").write_text("def test_good(): pass")
+    outcome = gpu_check.run_part(gpu_check.Part(gpu_check._pytest(str(tmp_path)), 60))
+    assert (outcome["passed"], len(outcome["failures"])) == (1, 1)
+
+
+def test_a_part_can_be_interrupted_in_a_background_job():
+    code = "import signal; assert signal.getsignal(signal.SIGINT) is signal.default_int_handler"
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        assert not gpu_check.run_part(gpu_check.Part([sys.executable, "-c", code], 60))["failures"]
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_the_gpu_check_holds_single_instructions_to_the_card():
+    done = run_python("-m", "pytest", "-q", "--co", "-m", "cuda", "tests/emulator/test_instructions.py")
+    assert "test_fragment_layouts" in done.stdout
 
 
 def test_the_gpu_check_fits_in_eight_minutes():

@@ -10,6 +10,8 @@ from tests.emulator import KernelFault, emulating, installed, support
 pytest.importorskip("cupy")
 from gpuclust.engine.cuda.launcher import Kernel
 
+pytestmark = pytest.mark.cuda
+
 MULTIPLY_F16 = Kernel("instructions.cu", "multiply_f16", [(0,)], min_arch=80, tensor_cores=True)
 MULTIPLY_F64 = Kernel("instructions.cu", "multiply_f64", [(0,)], min_arch=80)
 READ_GROUP = Kernel("instructions.cu", "read_group", [(0,), (1,)], min_arch=80)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
-from gpuclust.engine import reference
 from tests import emulator
 
 pytest.importorskip("cupy")
@@ -79,7 +79,7 @@ class Probe:
         X, centers = both[:N_ROWS].astype(dtype), both[N_ROWS:]
         self.device, self.points = device, Points(device, device.upload(X))
         self.points.frame = Frame(device.zeros(d, np.float64), 1.0)
-        self.distances = np.sqrt(reference.sq_distances(X, centers))
+        self.distances = cdist(X, centers)
         search = NearestSearch(self.points, N_CENTERS, skipping=False)
         self.tally = device.download(search.run(device.upload(centers)))
         self.rows, self.centers = self.points.packed, search._centers
@@ -123,7 +123,7 @@ def test_tensor_filter(tensor_card, case, d):
     centers = tensor_card.download(probe.centers.halves)[:N_CENTERS].astype(np.float64)
     lengths = np.linalg.norm(rows, axis=1)[:, None] + np.linalg.norm(centers, axis=1)
     allowed = (rows.shape[1] // 16 * 20 + 4) * 2.0**-23 * lengths**2
-    assert (np.abs(seen.scores - reference.sq_distances(rows, centers)) <= allowed).all()
+    assert (np.abs(seen.scores - cdist(rows, centers, "sqeuclidean")) <= allowed).all()
 
 
 @cases
