@@ -42,6 +42,12 @@ def as_points(device: Device, centers: np.ndarray, spherical: bool) -> Array:
     return device.upload(np.ascontiguousarray(centers, np.float64))
 
 
+def rounded_to(dtype: np.dtype, centers: np.ndarray) -> np.ndarray:
+    """A given start that no row has moved may lie beyond float32's range."""
+    limit = float(np.finfo(dtype).max)
+    return centers.clip(-limit, limit).astype(dtype)
+
+
 def assign(rows: Rows, partitions: PerBlock, centers: Array) -> Moments:
     device = rows.device
 
@@ -83,7 +89,7 @@ def _conclude(
     """Label the rows by the rounded centres, which may empty a cluster that then needs a row too."""
     device, previous = rows.device, np.inf
     while True:
-        rounded = device.download(centers).astype(dtype)
+        rounded = rounded_to(dtype, device.download(centers))
         centers = as_points(device, rounded, spherical)
         moments = assign(rows, partitions, centers)
         labels = rows.map(lambda _, partition: partition.labels, partitions)

@@ -11,7 +11,7 @@ from ..engine.gate import Admitted
 from ..engine.rows.resident import ResidentRows
 from ..parameters import BOOLEAN, NONE, Rule, integer, real
 from ..progress import steps
-from .lloyd import as_points, inertia_of
+from .lloyd import as_points, inertia_of, rounded_to
 from .minibatch import BatchSampler, Learner, Plateau
 from .starts import Start
 from .voronoi import VoronoiEstimator
@@ -120,7 +120,7 @@ class MiniBatchKMeans(VoronoiEstimator):
         if self.__sklearn_is_fitted__():
             data = self._admit_new(X, sample_weight=sample_weight, unit_sphere=self._spherical)
             dtype, precise = self.cluster_centers_.dtype, self._unrounded
-            if not np.array_equal(precise.astype(dtype), self.cluster_centers_):  # the user has set them
+            if not np.array_equal(rounded_to(dtype, precise), self.cluster_centers_):  # the user has set them
                 precise = self.cluster_centers_
             centers = as_points(data.rows.device, precise, self._spherical)
         else:
@@ -166,7 +166,7 @@ class MiniBatchKMeans(VoronoiEstimator):
     def _publish(self, data: Admitted, centers: Array, dtype: np.dtype) -> Self:
         # Late steps are smaller than float32 can show, so the next one starts from float64.
         self._unrounded: np.ndarray = data.rows.device.download(centers)
-        self.cluster_centers_ = self._unrounded.astype(dtype)
+        self.cluster_centers_ = rounded_to(dtype, self._unrounded)
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
             points, labels = self._label(data)

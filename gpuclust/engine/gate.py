@@ -100,6 +100,7 @@ def admit(
         if not directed.all():
             weights = directed * (1.0 if weights is None else weights)
     if weights is not None:
+        _check_weighted_range(float(np.abs(weights).max()), survey.largest)
         block = block.weighted(weights)
     home = devices.cpu() if card is None else devices.cuda(card)
     return Admitted(ResidentRows(block), weights, survey, dtype, home)
@@ -196,7 +197,7 @@ def _placed(array: Array, card: int | None, dtype: np.dtype, device: Device) -> 
 
 
 def _check_values(block: Block, largest: float, name: str, reset: bool) -> None:
-    if reset and 0 < largest < 1 / LARGEST_VALUE:
+    if reset and name == "X" and 0 < largest < 1 / LARGEST_VALUE:
         raise ValueError(
             f"Every value of {name} is under {1 / LARGEST_VALUE:g}, too small to square: rescale it."
         )
@@ -212,6 +213,16 @@ def _check_values(block: Block, largest: float, name: str, reset: bool) -> None:
                     f"Input {name} contains {value:g} {place}; the limit is {LARGEST_VALUE:g}: rescale it."
                 )
             raise ValueError(f"Input {name} contains {'NaN' if np.isnan(value) else 'infinity'} {place}.")
+
+
+def _check_weighted_range(heaviest: float, largest: float) -> None:
+    """Sums of weights, and of weighted squares, must stay in float64's range as plain squares do."""
+    for size in (heaviest**0.5, heaviest**0.5 * largest):
+        if size > LARGEST_VALUE or 0 < size < 1 / LARGEST_VALUE:
+            raise ValueError(
+                f"Weights up to {heaviest:g} on values up to {largest:g} are past float64's range: "
+                "rescale sample_weight."
+            )
 
 
 def _weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:

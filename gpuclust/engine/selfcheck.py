@@ -9,7 +9,7 @@ from . import reference
 from .contract import DISTANCE_TOLERANCE, Block, Device
 
 # Rows, columns and centres that reach the narrow, middling and wide kernels, off every tile's edge.
-_SHAPES = [(701, 3, 7), (403, 16, 33), (301, 70, 130)]
+_SHAPES = [(701, 3, 7), (403, 16, 33), (301, 70, 130), (523, 5, 70), (67, 1030, 5)]
 
 
 def _survey(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
@@ -22,9 +22,13 @@ def _pairwise(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     for other, Y in [(None, X), (block.take(np.arange(5)), X[:5])]:
         found = block.device.download(block.pairwise(other, squared=False))
         assert_allclose(found, np.sqrt(reference.sq_distances(X, Y)), rtol=DISTANCE_TOLERANCE[found.dtype])
+    sphere, units = block.on_unit_sphere(), reference.unit_rows(X)
+    found = block.device.download(sphere.cosine_distances(sphere.take(np.arange(5))))
+    assert_allclose(found, reference.sq_distances(units, units[:5]) / 2, rtol=DISTANCE_TOLERANCE[found.dtype])
 
 
 def _nearest(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    centers = np.vstack([centers, centers[[0] * 9]])  # more ties than a filter has room for
     uploaded, want = block.device.upload(centers), reference.sq_distances(X, centers)
     labels = block.nearest(uploaded)
     assert_array_equal(block.device.download(labels), want.argmin(axis=1))

@@ -119,6 +119,20 @@ def test_bad_weights_are_named(weights, message):
         KMeans(2).fit(GOOD, sample_weight=weights)
 
 
+@pytest.mark.parametrize(("unit", "weight"), [(1, 1e307), (1e130, 1e60), (1e-130, 1e-70)])
+def test_weights_that_would_overflow_or_underflow_are_refused(unit, weight):
+    with pytest.raises(ValueError, match="rescale sample_weight"):
+        KMeans(2).fit(GOOD * unit, sample_weight=weight)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("model", [KMeans(2), MiniBatchKMeans(2, reassignment_ratio=0)], ids=repr)
+def test_a_start_beyond_float32_stays_finite(model):
+    model.set_params(init=[[0, 0], [1e100, 0]]).fit(np.ones((4, 2), np.float32))
+    assert np.isfinite(model.cluster_centers_).all()
+    assert model.inertia_ == 0
+
+
 def test_new_rows_must_match_the_columns(device):
     frame = pd.DataFrame(GOOD, columns=["a", "b", "c"])
     with pytest.raises(ValueError, match="X has 2 features, but KMeans is expecting 3"):
