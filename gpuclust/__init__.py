@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .centroid.kmeans import KMeans as KMeans
     from .centroid.minibatch_kmeans import MiniBatchKMeans as MiniBatchKMeans
     from .centroid.plusplus import kmeans_plusplus as kmeans_plusplus
+    from .mixture.fuzzy_cmeans import FuzzyCMeans as FuzzyCMeans
+    from .mixture.gaussian_mixture import GaussianMixture as GaussianMixture
 
 __version__ = "0.1.0"
 
@@ -18,6 +20,8 @@ _HOMES = {
     "KMeans": ".centroid.kmeans",
     "MiniBatchKMeans": ".centroid.minibatch_kmeans",
     "kmeans_plusplus": ".centroid.plusplus",
+    "GaussianMixture": ".mixture.gaussian_mixture",
+    "FuzzyCMeans": ".mixture.fuzzy_cmeans",
 }
 _MODULES = ["metrics"]
 __all__ = [*_HOMES, *_MODULES]

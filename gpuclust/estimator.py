@@ -10,15 +10,16 @@ from .parameters import Rule, check_parameters
 
 
 class Estimator(BaseEstimator):
-    """A subclass lists its ``_rules``, and sets ``device_`` when a fit has succeeded."""
+    """A subclass lists its ``_rules``, and names the attribute that only a fitted model has."""
 
     _rules: ClassVar[dict[str, Rule]]
+    _learned: ClassVar[str]
     device: str
     device_: str
 
     def _admit_training(self, X: Any, **options: Any) -> Admitted:
         check_parameters(type(self).__name__, self._rules, vars(self))
-        self.__dict__.pop("device_", None)  # a fit that fails or is interrupted leaves no half of a model
+        self.__dict__.pop(self._learned, None)  # a fit that fails leaves no half of a model
         return admit(X, self.device, estimator=self, **options)
 
     def _admit_new(self, X: Any, **options: Any) -> Admitted:
@@ -33,7 +34,7 @@ class Estimator(BaseEstimator):
             )
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "device_" in vars(self)
+        return self._learned in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: to_host(value) for name, value in super().__getstate__().items()}

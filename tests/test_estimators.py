@@ -9,6 +9,8 @@ import gpuclust
 ESTIMATORS = [
     gpuclust.KMeans(3, n_init=2, max_iter=20),
     gpuclust.MiniBatchKMeans(3, n_init=2, max_iter=5),
+    gpuclust.GaussianMixture(2, n_init=2, max_iter=5),
+    gpuclust.FuzzyCMeans(3, max_iter=20),
 ]
 
 

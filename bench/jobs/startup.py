@@ -27,7 +27,7 @@ def _field(module: str, estimator: str, first: bool) -> Field:
 
 def jobs() -> list[Job]:
     found = []
-    for module, estimator in [("sklearn.cluster", "KMeans(8)")]:
+    for module, estimator in [("sklearn.cluster", "KMeans(8)"), ("sklearn.mixture", "GaussianMixture(3)")]:
         found.append(
             Job(
                 f"start-up, first ever, {estimator}",

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from ..engine.contract import SEED_TIE
 from ..parameters import BOOLEAN, Rule, one_of
-from .lloyd import Stopping, lloyd
+from .lloyd import Stopping, lloyd, sq_tolerance
 from .starts import Start
 from .voronoi import VoronoiEstimator
 
@@ -88,7 +88,7 @@ class KMeans(VoronoiEstimator):
         """Cluster the rows of X. A weight counts as that many copies of its row."""
         data = self._admit_for_fit(X, sample_weight)
         start = Start(self.init, self.n_clusters, check_random_state(self.random_state), self.verbose)
-        stopping, best = Stopping(self.max_iter, self._sq_tolerance(data), data.survey.largest**2), None
+        stopping, best = Stopping(self.max_iter, sq_tolerance(data, self.tol), data.survey.largest**2), None
         for _ in range(self._n_starts(if_random=10)):
             centers = start.centers(data.rows, data.weights, data.home)
             run = lloyd(data.rows, centers, data.dtype, stopping, self._spherical, self.verbose)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.contract import Array, Device, Moments, Move
+from ..engine.gate import Admitted
 from ..engine.rows import PerBlock, Rows, host_points
 from ..progress import steps
 from .relocation import relocate
@@ -103,7 +104,9 @@ def _conclude(
         centers, previous = relocated[0], inertia
 
 
-def mean_variance(rows: Rows, means: np.ndarray, total_weight: float) -> float:
-    """Return the weighted variance, averaged over the columns. ``means`` need only be rough."""
-    one = lloyd(rows, means[None], np.dtype(np.float64), Stopping(2, 0.0), spherical=False)
-    return one.inertia / total_weight / rows.n_features
+def sq_tolerance(data: Admitted, tol: float) -> float:
+    """Return ``tol`` times the mean variance of the columns, in which weights count as rows."""
+    if data.weights is None or not tol:
+        return tol * float(data.survey.variances.mean())
+    one = lloyd(data.rows, data.survey.means[None], np.dtype(np.float64), Stopping(2, 0.0), spherical=False)
+    return tol * one.inertia / data.total_weight / data.rows.n_features

@@ -11,7 +11,7 @@ from ..engine.gate import Admitted
 from ..engine.rows.resident import ResidentRows
 from ..parameters import BOOLEAN, NONE, Rule, integer, real
 from ..progress import steps
-from .lloyd import as_points, inertia_of, rounded_to
+from .lloyd import as_points, inertia_of, rounded_to, sq_tolerance
 from .minibatch import BatchSampler, Learner, Plateau
 from .starts import Start
 from .voronoi import VoronoiEstimator
@@ -99,20 +99,19 @@ class MiniBatchKMeans(VoronoiEstimator):
         size, sampler = min(self.batch_size, n), BatchSampler(n, data.weights, random)
         centers = self._best_start(data, sampler, random, self._n_starts(if_random=3))
         self._learner = Learner(np.zeros(self.n_clusters), random)
-        plateau, sq_tolerance = (
+        plateau, tolerance = (
             Plateau(min(2 * size / (n + 1), 1), self.max_no_improvement),
-            self._sq_tolerance(data),
+            sq_tolerance(data, self.tol),
         )
         for step in steps(self.max_iter * n // size, "mini-batches", self.verbose, exact=False):
             batch = data.rows.take(sampler.batch(size))
             move, inertia = self._learner.step(batch, centers, self.reassignment_ratio, self._spherical)
             centers = move.centers
             # The first batch's inertia is that of the start, and says nothing of progress.
-            if step and (plateau.reached(inertia / size) or 0 < sq_tolerance >= move.sq_shift):
+            if step and (plateau.reached(inertia / size) or 0 < tolerance >= move.sq_shift):
                 break
         self.n_steps_, self.n_iter_ = step + 1, -(-(step + 1) * size // n)
-        total_weight = n if data.weights is None else float(data.weights.sum())
-        self.inertia_ = self._in_own_metric((plateau.average if step else inertia / size) * total_weight)
+        self.inertia_ = self._in_own_metric((plateau.average if step else inertia / size) * data.total_weight)
         return self._publish(data, centers, data.dtype)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

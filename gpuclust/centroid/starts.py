@@ -29,6 +29,8 @@ def distinct_rows(
 
 def given_centers(value: Any, n_clusters: int, n_features: int) -> np.ndarray:
     centers = small_array(value, "init")
+    if centers.ndim != 2:
+        raise ValueError(f"Expected 2D array for init, got shape {centers.shape}.")
     for found, wanted, what in zip(
         centers.shape, (n_clusters, n_features), ("clusters", "features of the data"), strict=True
     ):

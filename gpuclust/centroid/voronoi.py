@@ -11,7 +11,7 @@ from ..engine.gate import Admitted
 from ..engine.rows import PerBlock
 from ..estimator import Estimator
 from ..parameters import ARRAY, CALLABLE, DEVICE, RANDOM_STATE, VERBOSE, Rule, integer, one_of, real
-from .lloyd import as_points, inertia_of, mean_variance
+from .lloyd import as_points, inertia_of
 from .plusplus import check_enough_rows
 
 
@@ -29,6 +29,7 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
         "metric": one_of("euclidean", "cosine"),
         "device": DEVICE,
     }
+    _learned = "cluster_centers_"
     n_clusters: int
     init: Any
     n_init: int | str
@@ -112,9 +113,3 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
                 stacklevel=3,
             )
         return 1
-
-    def _sq_tolerance(self, data: Admitted) -> float:
-        """``tol`` is relative to the mean variance of the columns, in which weights count as rows."""
-        if data.weights is None or not self.tol:
-            return self.tol * float(data.survey.variances.mean())
-        return self.tol * mean_variance(data.rows, data.survey.means, data.weights.sum())

@@ -24,6 +24,8 @@ SEED_TIE = 1e-12
 # Relative accuracy of distance *values*, by the dtype of the result.
 DISTANCE_TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-9}
 
+NEGLIGIBLE = {np.dtype(np.float32): 1e-10, np.dtype(np.float64): 1e-20}
+
 
 class Survey(NamedTuple):
     """Unweighted column statistics of the points, on the host."""
@@ -48,6 +50,51 @@ class Move(NamedTuple):
     sq_shift: float  # summed over the centres
     n_moved: int
     n_empty: int  # clusters of weight 0
+
+
+class Gaussians(NamedTuple):
+    """A mixture, in float64 on the host.
+
+    A row's joint log-density with component j is ``offsets[j] - |W_j (x - means[j])|^2 / 2``, where the
+    whitener W_j is lower triangular ("full": (k, d, d); "tied": (d, d)), diagonal ("diag": (k, d)) or
+    a number ("spherical": (k,)). An offset may be -inf.
+    """
+
+    kind: str
+    means: np.ndarray
+    whiteners: np.ndarray
+    offsets: np.ndarray
+    # Of per-row results. Wherever the rows lie and however ill-conditioned W is, log-densities are right
+    # to 1e-5 of max(1, their size) for float32 and to float64 rounding otherwise. A responsibility
+    # under NEGLIGIBLE[dtype] may be taken as 0.
+    dtype: np.dtype
+
+
+class Fuzzy(NamedTuple):
+    """Fuzzy c-means: a row's memberships are in proportion to its squared distances ** (-1 / (m - 1)).
+
+    A row that lies on some means is shared equally by those. It counts in a cluster's statistics with
+    its membership ** m, and its objective is the sum of those times its squared distances.
+    """
+
+    means: np.ndarray
+    m: float
+    dtype: np.dtype  # memberships are right to 1e-5 / (m - 1) for float32
+
+
+class Statistics(NamedTuple):
+    """Sums of weight * responsibility * ..., in float64 on the host. Those of several blocks add.
+
+    A residual is a row less its component's anchor. A scatter is the sum of residuals' outer products:
+    whole and symmetric ("full"; "tied" adds up the components), their diagonals ("diag"), their traces
+    ("spherical"), or an empty array (Fuzzy). Whole ones keep float64 accuracy in every direction, so that
+    collinear float32 columns give the float64 fit.
+    """
+
+    weights: np.ndarray  # (k,)
+    residuals: np.ndarray  # (k, d)
+    scatter: np.ndarray  # shaped like the kind's whiteners
+    objective: float  # the weighted sum of the rows' log-likelihoods, or of their fuzzy objectives
 
 
 class Partition(Protocol):
@@ -128,6 +175,24 @@ class Block(Protocol):
 
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
         """Start choosing ``n_seeds`` seeds, each from at most ``n_trials`` candidates."""
+
+    # The rest serve soft clustering, on blocks without scales. Only ``responsibilities`` and a given
+    # table may take memory in proportion to n_samples * n_components.
+
+    def expectations(self, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
+        """Return the statistics of the model's responsibilities about (k, d) anchors, usually its means."""
+
+    def statistics(self, memberships: Array, anchors: np.ndarray, kind: str) -> Statistics:
+        """Return the statistics of given labels, or of a float64 (n_samples, k) table. The objective is 0."""
+
+    def responsibilities(self, model: Gaussians | Fuzzy) -> Array:
+        """Return the (n_samples, k) posteriors or memberships."""
+
+    def log_likelihoods(self, model: Gaussians, joint: bool) -> Array:
+        """Return each row's log-density under the mixture or, if ``joint``, with its likeliest component."""
+
+    def likeliest(self, model: Gaussians) -> Array:
+        """Return the label of each row's highest joint log-density, as float64 decides it."""
 
 
 class Device(Protocol):

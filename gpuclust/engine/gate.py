@@ -27,6 +27,10 @@ class Admitted(NamedTuple):
     dtype: np.dtype  # of float results: float32 for float32 input, else float64
     home: Device  # where the input was
 
+    @property
+    def total_weight(self) -> float:
+        return self.rows.n_samples if self.weights is None else float(self.weights.sum())
+
     def check_room(self, n_columns: int, alternative: str) -> None:
         """Refuse a result of this many floats a row if it cannot fit, before the system kills us for it."""
         size = self.rows.n_samples * n_columns * self.dtype.itemsize
@@ -84,7 +88,7 @@ def admit(
     if estimator is not None:
         _match_columns(estimator, X if hasattr(X, "columns") else array, reset)
     weights = _weights(sample_weight, len(array))
-    chosen = devices.choose(device, card, None if reset else estimator.device_)
+    chosen = devices.choose(device, card, None if reset else getattr(estimator, "device_", None))
 
     dtype = np.dtype(np.float32 if array.dtype.str[1:] == "f4" else np.float64)
     if results_like is None:  # float32 holds 8- and 16-bit values exactly, in half the memory
@@ -106,15 +110,15 @@ def admit(
     return Admitted(ResidentRows(block), weights, survey, dtype, home)
 
 
-def small_array(value: Any, name: str, ndim: int = 2) -> np.ndarray:
+def small_array(value: Any, name: str) -> np.ndarray:
     """Return a finite float64 host copy of a parameter such as starting centres."""
     array = check_array(
         to_host(value),
         dtype=np.float64,
         order="C",
         copy=True,
-        ensure_2d=ndim == 2,
-        allow_nd=ndim > 2,
+        ensure_2d=False,
+        allow_nd=True,
         input_name=name,
     )
     if np.abs(array).max() > LARGEST_VALUE:

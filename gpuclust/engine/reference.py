@@ -1,8 +1,9 @@
 """The primitives by brute force in float64: what ``gpuclust check`` and the tests hold the devices to."""
 
 import numpy as np
+from scipy.special import softmax
 
-from .contract import SEED_TIE
+from .contract import SEED_TIE, Fuzzy, Gaussians, Statistics
 
 
 def sq_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -42,3 +43,31 @@ def seeds(X: np.ndarray, weights: np.ndarray, uniforms: np.ndarray) -> list[int]
         chosen.append(int(candidates[best]))
         closest = options[best]
     return chosen
+
+
+def joint_log_densities(X: np.ndarray, model: Gaussians) -> np.ndarray:
+    columns = []
+    for j, mean in enumerate(model.means):
+        whitener = model.whiteners if model.kind == "tied" else model.whiteners[j]
+        whitened = (X - mean) @ whitener.T if np.ndim(whitener) == 2 else (X - mean) * whitener
+        columns.append(model.offsets[j] - (whitened**2).sum(axis=1) / 2)
+    return np.column_stack(columns)
+
+
+def responsibilities(X: np.ndarray, model: Gaussians | Fuzzy) -> np.ndarray:
+    if isinstance(model, Gaussians):
+        return softmax(joint_log_densities(X, model), axis=1)
+    squares = sq_distances(X, model.means)
+    ratios = np.divide(squares.min(axis=1)[:, None], squares, out=np.ones_like(squares), where=squares > 0)
+    shares = ratios ** (1 / (model.m - 1))
+    return shares / shares.sum(axis=1)[:, None]
+
+
+def statistics(X: np.ndarray, shares: np.ndarray, anchors: np.ndarray, kind: str) -> Statistics:
+    """Return the statistics of an (n_samples, k) table of weights, with an objective of 0."""
+    residuals = X - anchors[:, None]
+    outputs = {"full": "kij", "tied": "ij", "diag": "ki", "spherical": "k"}[kind]
+    second = "knj" if "j" in outputs else "kni"
+    weighted = shares.T[:, :, None] * residuals
+    scatter = np.einsum(f"kni,{second}->{outputs}", weighted, residuals)
+    return Statistics(shares.sum(axis=0), weighted.sum(axis=1), scatter, 0.0)

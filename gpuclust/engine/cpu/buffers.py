@@ -18,6 +18,12 @@ def aligned(shape: int | tuple[int, ...], dtype: DTypeLike, zeroed: bool = False
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _LINE)
 
 
+def plain(array: np.ndarray) -> np.ndarray:
+    """Return the one kind of float64 array that loops are compiled for, copying only if need be."""
+    usable = array.dtype == np.float64 and array.flags.carray
+    return array if usable else np.array(array, np.float64, order="C")
+
+
 def scratch(purpose: str, size: int, dtype: DTypeLike) -> np.ndarray:
     """Return this thread's working space for one purpose, valid until it asks for it again."""
     kept = _local.__dict__.get((purpose, dtype))  # type: ignore[call-overload]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..contract import Block, Device, Moments, Move, Partition, Seeder, Survey
+from ..contract import Block, Device, Fuzzy, Gaussians, Moments, Move, Partition, Seeder, Statistics, Survey
 from ..frame import Frame, frame_of, sampled_rows
-from . import nearest, pairwise, rowwise
+from . import mixture, nearest, pairwise, rowwise
+from .buffers import plain
 from .centers import move_centers
 from .memory import free_memory
 from .partition import CpuPartition
@@ -58,7 +59,7 @@ class CpuBlock:
         return CpuBlock(self.device, self.X, rowwise.unit_scales(self._points), self.weights)
 
     def weighted(self, weights: np.ndarray | None) -> Block:
-        own = None if weights is None else np.require(weights, np.float64, ("C", "A", "W"))
+        own = None if weights is None else plain(weights)
         return CpuBlock(self.device, self.X, self.scales, own, self._known_frame)
 
     def take(self, indices: np.ndarray) -> Block:
@@ -91,3 +92,18 @@ class CpuBlock:
 
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
         return CpuSeeder(self._points, self._frame, n_trials)
+
+    def expectations(self, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
+        return mixture.expectations(self._points, model, anchors)
+
+    def statistics(self, memberships: np.ndarray, anchors: np.ndarray, kind: str) -> Statistics:
+        return mixture.statistics(self._points, memberships, anchors, kind)
+
+    def responsibilities(self, model: Gaussians | Fuzzy) -> np.ndarray:
+        return mixture.responsibilities(self._points, model)
+
+    def log_likelihoods(self, model: Gaussians, joint: bool) -> np.ndarray:
+        return mixture.log_likelihoods(self._points, model, joint)
+
+    def likeliest(self, model: Gaussians) -> np.ndarray:
+        return mixture.likeliest(self._points, model)

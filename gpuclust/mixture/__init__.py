@@ -1,0 +1,1 @@
+"""Soft clustering: every row has a share in every cluster."""
