@@ -39,3 +39,16 @@ def test_pairwise(huge):
     X, pattern = huge
     found = gpuclust.metrics.pairwise_distances(X, pattern[:8])[-PERIOD:].get()
     assert_allclose(found, reference.sq_distances(pattern + 3000, pattern[:8]) ** 0.5, rtol=1e-4)
+
+
+def test_mixture(huge):
+    X, pattern = huge
+    far, d = pattern + 3000, pattern.shape[1]
+    start = {
+        "weights_init": [0.5, 0.5],
+        "means_init": [pattern[0], far[0]],
+        "precisions_init": np.ones((2, d)),
+    }
+    model = gpuclust.GaussianMixture(2, covariance_type="diag", max_iter=2, tol=1e9, **start).fit(X)
+    assert_allclose(model.covariances_[1], far.var(axis=0, dtype=float), rtol=1e-4)
+    assert_array_equal(model.predict(X)[-2 * PERIOD :].get(), np.repeat([0, 1], PERIOD))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from . import reference
-from .contract import DISTANCE_TOLERANCE, Block, Device
+from .contract import DISTANCE_TOLERANCE, Block, Device, Fuzzy, Gaussians
 
 # Rows, columns and centres that reach the narrow, middling and wide kernels, off every tile's edge.
 _SHAPES = [(701, 3, 7), (403, 16, 33), (301, 70, 130), (523, 5, 70), (67, 1030, 5)]
@@ -54,7 +54,24 @@ def _seeding(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     assert_array_equal(seeder.chosen(), reference.seeds(X, np.ones(len(X)), uniforms))
 
 
-_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding]
+def _soft(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    means, dtype = centers[:5] + 0.25, block.X.dtype
+    (k, d), tolerance = means.shape, 1e-3 if dtype == np.float32 else 1e-10
+    triangle = (np.tri(d) / d + np.eye(d)) / 2
+    whiteners = {"full": np.stack([triangle] * k), "tied": triangle, "diag": np.full((k, d), 0.4)}
+    for kind, whitener in (whiteners | {"spherical": np.full(k, 0.4)}).items():
+        model = Gaussians(kind, means, whitener, -np.arange(k) / 3, dtype)
+        shares = reference.responsibilities(X, model)
+        assert_allclose(block.device.download(block.responsibilities(model)), shares, atol=tolerance)
+        assert_array_equal(block.device.download(block.likeliest(model)), shares.argmax(axis=1))
+        want = reference.statistics(X, shares, means, kind).scatter
+        assert_allclose(block.expectations(model, means).scatter, want, atol=tolerance * np.abs(want).max())
+    fuzzy = Fuzzy(means, 1.5, dtype)
+    want = (reference.responsibilities(X, fuzzy) ** fuzzy.m).sum(axis=0)
+    assert_allclose(block.expectations(fuzzy, means).weights, want, rtol=tolerance)
+
+
+_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding, _soft]
 
 
 def outcomes(device: Device) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ covariances, and no memory that grows with n.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -35,7 +36,7 @@ class Run(NamedTuple):
 
 
 def add(a: Statistics, b: Statistics) -> Statistics:
-    return Statistics(*(x + y for x, y in zip(a, b, strict=True)))
+    return Statistics(*map(operator.add, a, b))
 
 
 def expectation(rows: Rows, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:

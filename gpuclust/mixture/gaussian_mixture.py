@@ -239,7 +239,7 @@ class GaussianMixture(DensityMixin, Estimator):
                 )
             if abs(weights.sum() - 1) > 1e-6:
                 raise ValueError(
-                    f"The parameter 'weights' should be normalized, but got sum(weights) = {weights.sum():.5f}"
+                    f"The parameter 'weights' should be normalized, but adds up to {weights.sum():.5f}"
                 )
         if self.means_init is not None:
             given["means"] = _of_shape(self.means_init, "means", (k, d))

@@ -76,7 +76,7 @@ def _whiten(
 
 
 def whiteners(matrices: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the whiteners of (k, d, d) matrices, and which had a pivot raised to its floor, given as (k, d)."""
+    """Return the whiteners of (k, d, d) matrices, and which had a pivot raised to its (k, d) floor."""
     k, d = floors.shape
     out, floored, pitch = np.zeros((k, d, d)), np.zeros(k, bool), 2 * (d + -d % 16) + 8
 
