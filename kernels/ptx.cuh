@@ -40,6 +40,18 @@ PTX_SM80 void mma_f64(double (&c)[2], double a, double b) {
 #endif
 }
 
+// Two of those with one B. Hopper's float64 tensor cores reach their full rate only in this shape.
+PTX_SM80 void mma_f64_pair(double (&c0)[2], double (&c1)[2], double a0, double a1, double b) {
+#if defined(CUDA_EMU) || __CUDA_ARCH__ < 900
+  mma_f64(c0, a0, b);
+  mma_f64(c1, a1, b);
+#else
+  asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+               : "+d"(c0[0]), "+d"(c0[1]), "+d"(c1[0]), "+d"(c1[1])
+               : "d"(a0), "d"(a1), "d"(b));
+#endif
+}
+
 // A warp loads four 8 x 8 matrices of halves from shared memory. Lanes 8i..8i+7 give the 16-byte-aligned
 // rows of matrix i, and r[i] receives its elements (g, 2t..2t+1).
 PTX_SM75 void ldmatrix_x4(unsigned (&r)[4], const void* row) {

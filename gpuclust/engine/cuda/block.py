@@ -8,8 +8,8 @@ from typing import cast
 
 import numpy as np
 
-from ..contract import Array, Block, Device, Partition, Seeder, Survey
-from . import rowwise
+from ..contract import Array, Block, Device, Fuzzy, Gaussians, Partition, Seeder, Statistics, Survey
+from . import mixture, rowwise
 from .nearest import nearest
 from .pairwise import cosine_distances, pairwise
 from .partition import CudaPartition
@@ -56,3 +56,18 @@ class CudaBlock:
 
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
         return CudaSeeder(self._points, self.weights, n_seeds, n_trials)
+
+    def expectations(self, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
+        return mixture.expectations(self._points, self.weights, model, anchors)
+
+    def statistics(self, memberships: Array, anchors: np.ndarray, kind: str) -> Statistics:
+        return mixture.statistics(self._points, self.weights, memberships, anchors, kind)
+
+    def responsibilities(self, model: Gaussians | Fuzzy) -> Array:
+        return mixture.responsibilities(self._points, model)
+
+    def log_likelihoods(self, model: Gaussians, joint: bool) -> Array:
+        return mixture.log_likelihoods(self._points, model, joint)
+
+    def likeliest(self, model: Gaussians) -> Array:
+        return mixture.likeliest(self._points, model)
