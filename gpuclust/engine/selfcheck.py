@@ -60,7 +60,8 @@ def _soft(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     triangle = (np.tri(d) / d + np.eye(d)) / 2
     whiteners = {"full": np.stack([triangle] * k), "tied": triangle, "diag": np.full((k, d), 0.4)}
     for kind, whitener in (whiteners | {"spherical": np.full(k, 0.4)}).items():
-        model = Gaussians(kind, means, whitener, -np.arange(k) / 3, dtype)
+        # Rational offsets would tie unlike components on the grid, and leave the label to rounding.
+        model = Gaussians(kind, means, whitener, -np.arange(k) / np.pi, dtype)
         shares = reference.responsibilities(X, model)
         assert_allclose(block.device.download(block.responsibilities(model)), shares, atol=tolerance)
         assert_array_equal(block.device.download(block.likeliest(model)), shares.argmax(axis=1))
