@@ -102,7 +102,7 @@ def test_large_sizes(device, sized, kind, size, rng):
     shapes = {
         "many rows": (sized(70_001, 4_100), 3, 4),
         "many columns": (40, 1024 if kind in ("diag", "spherical") else sized(1024, 200), 2),
-        "many components": (sized(300, 40), 2, 4096),
+        "many components": (sized(300, 40), 2, sized(4096, 300)),
     }
     check_gaussians(device, *mixture(kind, *shapes[size], np.float32, rng))
 
