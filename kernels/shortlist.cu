@@ -32,6 +32,7 @@ struct Products<false> {
     __device__ __forceinline__ float value() const { return sum; }
   };
   using Tile = CoreTile<Dot, 4, COLS / 4, 4>;
+  static_assert(sizeof(Tile::Shared) == 2 * 8 * (ROWS + COLS + 8) * 4, "as shortlist.py reckons");
 
   struct Halves {
     using Stored = __half;
@@ -204,7 +205,7 @@ __device__ __forceinline__ void shortlist_matrices(const Job& job, const float* 
   }
 }
 
-// Launched with sizeof(Tile::Shared) bytes of dynamic shared memory, or more. floors is (n,), the scratch
+// Launched with sizeof(Tile::Shared) bytes of dynamic shared memory. floors is (n,), the scratch
 // `uppers` is (k, pitch), and the pitch is a multiple of ROWS.
 template <bool TENSOR, bool MATRICES>
 __global__ void __launch_bounds__(128, 3)
