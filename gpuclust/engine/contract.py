@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from .neighbors import Index
+
 Array: TypeAlias = Any
 
 # The gate refuses larger magnitudes, so that sums of squares stay finite in float64.
@@ -148,8 +150,8 @@ class Block(Protocol):
     def weighted(self, weights: np.ndarray | None) -> "Block":
         """Return a block of the same points with other weights."""
 
-    def take(self, indices: np.ndarray) -> "Block":
-        """Return an unweighted block of the given points; indices are int64 and may repeat."""
+    def take(self, indices: np.ndarray | Array) -> "Block":
+        """Return an unweighted copy of the given points. Indices are int64, here or on the host."""
 
     def pairwise(self, other: "Block | None", squared: bool) -> Array:
         """Return distances to the points of ``other``, which has our dtype, in that dtype.
@@ -175,6 +177,9 @@ class Block(Protocol):
 
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
         """Start choosing ``n_seeds`` seeds, each from at most ``n_trials`` candidates."""
+
+    def index(self, p: float) -> Index:
+        """Prepare to find neighbours by the Minkowski distance of order p > 0."""
 
     # The rest serve soft clustering, on blocks without scales. Only ``responsibilities`` and a given
     # table may take memory in proportion to n_samples * n_components.

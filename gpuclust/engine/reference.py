@@ -1,16 +1,23 @@
 """The primitives by brute force in float64: what ``gpuclust check`` and the tests hold the devices to."""
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from .contract import SEED_TIE, Fuzzy, Gaussians, Statistics
+from .neighbors import Ordering
 
 
 def sq_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """Return the reference distance from each row of A to each row of B."""
+    return reduced_distances(A, B, 2)
+
+
+def reduced_distances(A: np.ndarray, B: np.ndarray, p: float) -> np.ndarray:
     result = np.zeros((len(A), len(B)))
     for a, b in zip(A.astype(np.float64).T, B.astype(np.float64).T, strict=True):
-        result += (a[:, None] - b) ** 2
+        apart = np.abs(a[:, None] - b)
+        result = np.maximum(result, apart) if p == np.inf else result + apart**p
     return result
 
 
@@ -71,3 +78,32 @@ def statistics(X: np.ndarray, shares: np.ndarray, anchors: np.ndarray, kind: str
     weighted = shares.T[:, :, None] * residuals
     scatter = np.einsum(f"kni,{second}->{outputs}", weighted, residuals)
     return Statistics(shares.sum(axis=0), weighted.sum(axis=1), scatter, 0.0)
+
+
+def dbscan(within: np.ndarray, weights: np.ndarray, enough: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels and the core rows, given which pairs are neighbours."""
+    core = np.flatnonzero(within @ weights >= enough)
+    components = connected_components(within[np.ix_(core, core)], directed=False)[1]
+    lowest = np.where(within[:, core], components, len(within)).min(axis=1, initial=len(within))
+    return np.where(lowest < len(within), lowest, -1), core
+
+
+def spanning_weights(edges: np.ndarray) -> np.ndarray:
+    """Return the sorted weights of a minimum spanning tree, by Prim's algorithm on a matrix."""
+    reach, outside, weights = edges[0].copy(), np.arange(len(edges)) > 0, []
+    while outside.any():
+        row = np.flatnonzero(outside)[reach[outside].argmin()]
+        weights.append(reach[row])
+        reach, outside[row] = np.minimum(reach, edges[row]), False
+    return np.sort(weights)
+
+
+def reachability_order(distances: np.ndarray, cores: np.ndarray, within: np.ndarray) -> Ordering:
+    n = len(distances)
+    order, waiting = Ordering(np.zeros(n, int), np.full(n, np.inf), np.full(n, -1)), np.ones(n, bool)
+    for step in range(n):
+        row = order.rows[step] = np.flatnonzero(waiting)[order.reachability[waiting].argmin()]
+        waiting[row], offers = False, np.maximum(distances[row], cores[row])
+        better = waiting & within[row] & (offers < order.reachability)
+        order.reachability[better], order.predecessors[better] = offers[better], row
+    return order
