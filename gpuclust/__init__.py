@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from .centroid.kmeans import KMeans as KMeans
     from .centroid.minibatch_kmeans import MiniBatchKMeans as MiniBatchKMeans
     from .centroid.plusplus import kmeans_plusplus as kmeans_plusplus
+    from .density.dbscan import DBSCAN as DBSCAN
+    from .density.hdbscan import HDBSCAN as HDBSCAN
+    from .density.knee import suggest_eps as suggest_eps
+    from .density.mean_shift import MeanShift as MeanShift
+    from .density.mean_shift import estimate_bandwidth as estimate_bandwidth
+    from .density.optics import OPTICS as OPTICS
     from .mixture.fuzzy_cmeans import FuzzyCMeans as FuzzyCMeans
     from .mixture.gaussian_mixture import GaussianMixture as GaussianMixture
 
@@ -22,6 +28,12 @@ _HOMES = {
     "kmeans_plusplus": ".centroid.plusplus",
     "GaussianMixture": ".mixture.gaussian_mixture",
     "FuzzyCMeans": ".mixture.fuzzy_cmeans",
+    "DBSCAN": ".density.dbscan",
+    "HDBSCAN": ".density.hdbscan",
+    "OPTICS": ".density.optics",
+    "MeanShift": ".density.mean_shift",
+    "estimate_bandwidth": ".density.mean_shift",
+    "suggest_eps": ".density.knee",
 }
 _MODULES = ["metrics"]
 __all__ = [*_HOMES, *_MODULES]

@@ -17,9 +17,12 @@ class Estimator(BaseEstimator):
     device: str
     device_: str
 
-    def _admit_training(self, X: Any, **options: Any) -> Admitted:
+    def _begin_fit(self) -> None:
         check_parameters(type(self).__name__, self._rules, vars(self))
         self.__dict__.pop(self._learned, None)  # a fit that fails leaves no half of a model
+
+    def _admit_training(self, X: Any, **options: Any) -> Admitted:
+        self._begin_fit()
         return admit(X, self.device, estimator=self, **options)
 
     def _admit_new(self, X: Any, **options: Any) -> Admitted:

@@ -57,6 +57,7 @@ ARRAY = Rule(
     "an array-like",
 )
 VERBOSE = integer(0) | BOOLEAN
+N_JOBS = Rule(lambda value: isinstance(value, Integral), "an int") | NONE
 DEVICE = Rule(is_device_name, "'auto', 'cpu', 'cuda' or 'cuda:N'")
 RANDOM_STATE = Rule(
     lambda value: (

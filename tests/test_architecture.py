@@ -10,7 +10,7 @@ from tests.processes import ROOT, output_of
 LAYERS = [
     {"cli", "__main__"},
     {"tables"},
-    {"centroid", "mixture", "metrics"},
+    {"centroid", "mixture", "density", "metrics"},
     {"estimator", "parameters", "progress"},
     {"engine"},
 ]

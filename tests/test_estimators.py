@@ -11,10 +11,16 @@ ESTIMATORS = [
     gpuclust.MiniBatchKMeans(3, n_init=2, max_iter=5),
     gpuclust.GaussianMixture(2, n_init=2, max_iter=5),
     gpuclust.FuzzyCMeans(3, max_iter=20),
+    gpuclust.DBSCAN(),
+    gpuclust.HDBSCAN(),
+    gpuclust.OPTICS(),
+    gpuclust.MeanShift(bandwidth=1.0),
 ]
 
 
 def expected_failures(estimator):
+    if "random_state" not in estimator.get_params():
+        return {}
     return {"check_sample_weight_equivalence_on_dense_data": "shuffled rows start differently"}
 
 

@@ -52,3 +52,11 @@ def test_mixture(huge):
     model = gpuclust.GaussianMixture(2, covariance_type="diag", max_iter=2, tol=1e9, **start).fit(X)
     assert_allclose(model.covariances_[1], far.var(axis=0, dtype=float), rtol=1e-4)
     assert_array_equal(model.predict(X)[-2 * PERIOD :].get(), np.repeat([0, 1], PERIOD))
+
+
+def test_neighbors(huge):
+    X, pattern = huge
+    if pattern.shape[1] == 8:
+        pytest.skip("one width is enough, and this one has too many rows for the time allowed")
+    found = gpuclust.DBSCAN(1e-3, min_samples=2).fit(X).labels_[-2 * PERIOD :].get()
+    assert_array_equal(found, np.append(np.arange(PERIOD), np.full(PERIOD, -1)))

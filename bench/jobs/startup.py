@@ -27,7 +27,11 @@ def _field(module: str, estimator: str, first: bool) -> Field:
 
 def jobs() -> list[Job]:
     found = []
-    for module, estimator in [("sklearn.cluster", "KMeans(8)"), ("sklearn.mixture", "GaussianMixture(3)")]:
+    for module, estimator in [
+        ("sklearn.cluster", "KMeans(8)"),
+        ("sklearn.mixture", "GaussianMixture(3)"),
+        *(("sklearn.cluster", f"{name}()") for name in ("DBSCAN", "HDBSCAN")),
+    ]:
         found.append(
             Job(
                 f"start-up, first ever, {estimator}",

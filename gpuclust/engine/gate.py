@@ -67,11 +67,21 @@ def to_host(array: Any) -> Any:
     return adopt(array).get()
 
 
+def placed_like(model: Array, array: np.ndarray) -> Array:
+    """Return a host array on the device that holds ``model``."""
+    if not is_on_gpu(model):
+        return array
+    from .cuda.interop import card_of
+
+    return devices.cuda(card_of(model)).upload(array)
+
+
 def admit(
     X: Any,
     device: str,
     *,
     sample_weight: Any = None,
+    signed_weights: bool = False,
     estimator: Any = None,
     reset: bool = True,
     unit_sphere: bool = False,
@@ -84,10 +94,10 @@ def admit(
     ``unit_sphere`` rows are scaled to length 1, and rows of zeros, which have no direction, get weight 0.
     Pass ``results_like`` to have blocks in the dtype of the results, which is at least that one.
     """
-    array, card = _gpu_array(X, name) if is_on_gpu(X) else (_host_array(X, name, estimator), None)
+    array, card = _gpu_array(X, name) if is_on_gpu(X) else (host_array(X, name, estimator), None)
     if estimator is not None:
-        _match_columns(estimator, X if hasattr(X, "columns") else array, reset)
-    weights = _weights(sample_weight, len(array))
+        match_columns(estimator, X if hasattr(X, "columns") else array, reset)
+    weights = admit_weights(sample_weight, len(array), signed_weights)
     chosen = devices.choose(device, card, None if reset else getattr(estimator, "device_", None))
 
     dtype = np.dtype(np.float32 if array.dtype.str[1:] == "f4" else np.float64)
@@ -126,7 +136,7 @@ def small_array(value: Any, name: str) -> np.ndarray:
     return array
 
 
-def _host_array(X: Any, name: str, estimator: Any) -> np.ndarray:
+def host_array(X: Any, name: str, estimator: Any) -> np.ndarray:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X
     if issparse(X):
@@ -143,7 +153,7 @@ def _host_array(X: Any, name: str, estimator: Any) -> np.ndarray:
     return array
 
 
-def _match_columns(estimator: Any, X: Any, reset: bool) -> None:
+def match_columns(estimator: Any, X: Any, reset: bool) -> None:
     """scikit-learn's check takes longer than a small predict, and has nothing to say of a matching array."""
     unnamed = type(X) is np.ndarray and not hasattr(estimator, "feature_names_in_")
     if unnamed and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None)):
@@ -229,7 +239,7 @@ def _check_weighted_range(heaviest: float, largest: float) -> None:
             )
 
 
-def _weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
+def admit_weights(sample_weight: Any, n_samples: int, signed: bool = False) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = np.array(to_host(sample_weight), dtype=np.float64)
@@ -239,9 +249,10 @@ def _weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
         raise ValueError(f"Sample weights must be 1D array or scalar, got shape {weights.shape}.")
     if len(weights) != n_samples:
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_samples,)}!")
-    for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
+    for row in np.flatnonzero(~(np.isfinite(weights) & (signed | (weights >= 0))))[:1]:
         raise ValueError(
-            f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}."
+            f"sample_weight must be finite{'' if signed else ' and not negative'}, but is {weights[row]} "
+            f"at row {row}."
         )
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")

@@ -100,7 +100,7 @@ class Index(Protocol):
         """
 
     def ball_sums(self, centers: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the weight within the radius of each float64 host point, and the sum of weight * (row - point).
+        """Return the weight within the radius of each float64 point, and the sum of weight * (row - point).
 
-        Both are on the host. Only for p = 2, on a block without scales.
+        All are on the host. Only for p = 2, on a block without scales.
         """

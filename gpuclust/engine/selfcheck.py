@@ -72,7 +72,36 @@ def _soft(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     assert_allclose(block.expectations(fuzzy, means).weights, want, rtol=tolerance)
 
 
-_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding, _soft]
+def _neighbors(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    device, X = block.device, X[:200]
+    block, queries = block.take(np.arange(200)), block.take(np.arange(200, 210))
+    for p in (1, 2):
+        index, distances = block.index(p), reference.reduced_distances(X, X, p)
+        cores, root = np.sort(distances)[:, 3].copy(), np.sqrt if p == 2 else np.asarray
+        radius, uploaded = float(np.sort(cores)[100]), device.upload(cores)
+        assert_array_equal(device.download(index.kth_distances(60)), np.sort(distances)[:, 59])
+        assert_array_equal(device.download(index.kth_distances(4)), cores)
+        labels = device.download(index.radius_components(radius, 4).labels)
+        assert_array_equal(labels, reference.dbscan(distances <= radius, np.ones(200), 4)[0])
+        edges, links = (
+            np.maximum(distances, np.maximum.outer(cores, cores)),
+            index.forest(uploaded).cheapest_edges(),
+        )
+        linked = links.foreign >= 0
+        assert_array_equal(
+            links.weights[linked], (edges + np.diag([np.inf] * 200)).min(axis=1)[links.rows[linked]]
+        )
+        want = reference.reachability_order(root(distances), root(cores), distances <= np.inf)
+        assert_array_equal(index.reachability_order(uploaded, np.inf).rows, want.rows)
+        asked = reference.reduced_distances(device.download(queries.X), X, p)
+        assert_array_equal(
+            device.download(index.nearest_reachable(queries, uploaded)[0]),
+            np.maximum(asked, cores).argmin(axis=1),
+        )
+    assert_array_equal(index.ball_sums(X[:9], radius)[0], (distances[:9] <= radius).sum(axis=1))
+
+
+_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding, _soft, _neighbors]
 
 
 def outcomes(device: Device) -> Iterator[tuple[str, str]]:

@@ -4,9 +4,11 @@ import numpy as np
 
 from ..contract import Block, Device, Fuzzy, Gaussians, Moments, Move, Partition, Seeder, Statistics, Survey
 from ..frame import Frame, frame_of, sampled_rows
+from ..neighbors import Index
 from . import mixture, nearest, pairwise, rowwise
 from .buffers import plain
 from .centers import move_centers
+from .index.search import CpuIndex
 from .memory import free_memory
 from .partition import CpuPartition
 from .points import NONE, Points
@@ -42,10 +44,10 @@ class CpuBlock:
         frame: Frame | None = None,
     ) -> None:
         self.device, self.X, self.scales, self.weights = device, X, scales, weights
-        self._points, self._known_frame = Points.of(X, scales, weights), frame
+        self.points, self._known_frame = Points.of(X, scales, weights), frame
 
     @property
-    def _frame(self) -> Frame:
+    def frame(self) -> Frame:
         if self._known_frame is None:
             rows = sampled_rows(len(self.X))
             sample = self.X[rows].astype(np.float64)
@@ -53,10 +55,10 @@ class CpuBlock:
         return self._known_frame
 
     def survey(self) -> Survey:
-        return rowwise.survey(self._points)
+        return rowwise.survey(self.points)
 
     def on_unit_sphere(self) -> Block:
-        return CpuBlock(self.device, self.X, rowwise.unit_scales(self._points), self.weights)
+        return CpuBlock(self.device, self.X, rowwise.unit_scales(self.points), self.weights)
 
     def weighted(self, weights: np.ndarray | None) -> Block:
         own = None if weights is None else plain(weights)
@@ -64,11 +66,11 @@ class CpuBlock:
 
     def take(self, indices: np.ndarray) -> Block:
         scales = None if self.scales is None else self.scales[indices]
-        return CpuBlock(self.device, self.X.take(indices, axis=0), scales, None, self._frame)
+        return CpuBlock(self.device, self.X.take(indices, axis=0), scales, None, self.frame)
 
     def pairwise(self, other: Block | None, squared: bool) -> np.ndarray:
         points = None if other is None else Points.of(other.X, other.scales)
-        return pairwise.pairwise(self._points, points, self._frame, squared)
+        return pairwise.pairwise(self.points, points, self.frame, squared)
 
     def cosine_distances(self, other: Block) -> np.ndarray:
         distances = self.pairwise(other, squared=True)
@@ -77,33 +79,36 @@ class CpuBlock:
         return distances
 
     def nearest(self, centers: np.ndarray) -> np.ndarray:
-        return nearest.nearest(self._points, self._frame, centers)
+        return nearest.nearest(self.points, self.frame, centers)
 
     def own_sq_distances(self, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         each = np.empty(len(labels))
-        rowwise.own_distances(self._points, centers, labels, each)
+        rowwise.own_distances(self.points, centers, labels, each)
         return each
 
     def inertia(self, centers: np.ndarray, labels: np.ndarray) -> float:
-        return rowwise.own_distances(self._points, centers, labels, NONE)
+        return rowwise.own_distances(self.points, centers, labels, NONE)
 
     def partition(self, n_clusters: int) -> Partition:
-        return CpuPartition(self._points, self._frame, n_clusters)
+        return CpuPartition(self.points, self.frame, n_clusters)
 
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
-        return CpuSeeder(self._points, self._frame, n_trials)
+        return CpuSeeder(self.points, self.frame, n_trials)
+
+    def index(self, p: float) -> Index:
+        return CpuIndex(self, p)
 
     def expectations(self, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
-        return mixture.expectations(self._points, model, anchors)
+        return mixture.expectations(self.points, model, anchors)
 
     def statistics(self, memberships: np.ndarray, anchors: np.ndarray, kind: str) -> Statistics:
-        return mixture.statistics(self._points, memberships, anchors, kind)
+        return mixture.statistics(self.points, memberships, anchors, kind)
 
     def responsibilities(self, model: Gaussians | Fuzzy) -> np.ndarray:
-        return mixture.responsibilities(self._points, model)
+        return mixture.responsibilities(self.points, model)
 
     def log_likelihoods(self, model: Gaussians, joint: bool) -> np.ndarray:
-        return mixture.log_likelihoods(self._points, model, joint)
+        return mixture.log_likelihoods(self.points, model, joint)
 
     def likeliest(self, model: Gaussians) -> np.ndarray:
-        return mixture.likeliest(self._points, model)
+        return mixture.likeliest(self.points, model)

@@ -131,6 +131,14 @@ def upper_bound(f: Filter, panel: np.ndarray, at: int, scores: Vector) -> Vector
 
 
 @inlined
+def score_floor(f: Filter, panel: np.ndarray, at: int, distances: Vector) -> Vector:
+    """Return scores under which targets are surely within these framed distances."""
+    held = minimum(distances, TRUSTED / 2)
+    reach = held - _error(f, panel, at, held)
+    return where(reach > 0, multiply_add(reach, reach, sq_norms(f, panel, at) * (-1 - _OF_SQ_NORM)), -np.inf)
+
+
+@inlined
 def score_limit(f: Filter, panel: np.ndarray, at: int, distances: Vector) -> Vector:
     """Return the highest scores that targets within these framed distances can have."""
     reach = distances + _error(f, panel, at, distances)

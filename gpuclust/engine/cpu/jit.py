@@ -6,6 +6,7 @@ whose atomic updates would otherwise make threads fight over every array that th
 
 import contextlib
 import hashlib
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -14,9 +15,10 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = hashlib.sha256(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCES = hashlib.sha256(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.rglob("*.py"))))
 _jit: Any = numba.njit  # its type stubs lack the options that we use
 
 
@@ -44,6 +46,23 @@ def routine(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a function into its callers, so that vectors stay in registers."""
     return _jit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def by_type(versions: dict[Any, Callable[..., Any]]) -> Any:
+    """Return a function that compiles to the version for its first argument: a named tuple's
+    class, or None.
+    """
+
+    def dispatch(*args: Any) -> Any:
+        raise TypeError("only compiled code can call this")
+
+    def choose(*args: Any) -> Any:
+        return versions[getattr(args[0], "instance_class", None)]
+
+    choose.__signature__ = inspect.signature(next(iter(versions.values())))  # type: ignore[attr-defined]
+    options: Any = {"forceinline": True, **_OPTIONS}
+    overload(dispatch, jit_options=options, strict=False)(choose)
+    return dispatch
 
 
 # A child forked while another thread compiles would inherit a lock that nobody releases.

@@ -280,6 +280,42 @@ def bits(e: _Emitter) -> Any:
     return e.builder.zext(packed, ir.IntType(64))
 
 
+@_instruction(lambda integer, count: _sized(types.boolean, count))
+def mask_of(e: _Emitter) -> Any:
+    """mask_of(integer, count): the inverse of ``bits``."""
+    packed = e.builder.trunc(e.scalar(0, types.int64), ir.IntType(e.result.count))
+    return e.builder.bitcast(packed, e.result.llvm())
+
+
+@_instruction(lambda integer: types.int64)
+def count_bits(e: _Emitter) -> Any:
+    """count_bits(integer)"""
+    return e.builder.ctpop(e.scalar(0, types.int64))
+
+
+@_instruction(lambda array, offset: array.dtype)
+def shared_item(e: _Emitter) -> Any:
+    """shared_item(array, offset): an element that other threads may be writing."""
+    return e.builder.load_atomic(e.operand(_ELEMENTS[e.result]), "acquire", e.result.bitwidth // 8)
+
+
+@_instruction(lambda array, offset, scalar: types.void)
+def put_shared(e: _Emitter) -> Any:
+    """put_shared(array, offset, scalar)"""
+    dtype = e.types[0].dtype
+    e.builder.store_atomic(e.scalar(2, dtype), e.operand(_ELEMENTS[dtype]), "release", dtype.bitwidth // 8)
+
+
+@_instruction(lambda array, offset, old, new: types.boolean)
+def swap_if(e: _Emitter) -> Any:
+    """swap_if(array, offset, old, new): atomically; whether the element was ``old``."""
+    dtype = e.types[0].dtype
+    swapped = e.builder.cmpxchg(
+        e.operand(_ELEMENTS[dtype]), e.scalar(2, dtype), e.scalar(3, dtype), "acq_rel", "acquire"
+    )
+    return e.builder.extract_value(swapped, 1)
+
+
 @_instruction(lambda integer: types.int64)
 def lowest_bit(e: _Emitter) -> Any:
     """lowest_bit(integer): the position of the lowest bit that is set."""
@@ -387,5 +423,5 @@ for _name in ("add", "sub", "mul"):
 _arithmetic("truediv", "fdiv", "")
 _arithmetic("lshift", "", "shl")
 _arithmetic("rshift", "", "ashr")
-for _name, _symbol in [("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")]:
+for _name, _symbol in [("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="), ("eq", "==")]:
     _comparison(_name, _symbol)

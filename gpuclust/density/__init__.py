@@ -1,0 +1,1 @@
+"""Clusters as dense regions, found without storing any neighbourhood."""

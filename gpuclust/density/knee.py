@@ -1,0 +1,43 @@
+"""A value of eps for DBSCAN, from the knee of the sorted k-distances."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..metrics.geometry import METRIC, Geometry
+from ..parameters import DEVICE, NONE, check_parameters, integer, real
+from .space import Space
+
+_RULES = {"min_samples": integer(1), "metric": METRIC, "p": real(0, closed="right") | NONE, "device": DEVICE}
+_FARTHEST_SHARE = 0.01  # left out of the chord, or one far outlier would put the knee at the last row
+
+
+class SuggestedEps(NamedTuple):
+    eps: float
+    distances: np.ndarray  # each row's distance to its min_samples-th nearest, ascending
+    knee: int  # the place of eps among them; the rows up to it are core
+
+
+def suggest_eps(
+    X: Any, min_samples: int = 5, *, metric: str = "euclidean", p: float | None = None, device: str = "auto"
+) -> SuggestedEps:
+    """Return the k-distance curve and its knee, the point that lies farthest under its chord.
+
+    Parameters are as for :class:`DBSCAN`. If the knee is at distance 0, as among many duplicates,
+    ``eps`` is the first positive distance.
+    """
+    check_parameters("suggest_eps", _RULES, locals())
+    space = Space.of(X, Geometry.of(metric, p), device)
+    space.check_min_samples(min_samples)
+    reduced = space.device.download(space.new_index().kth_distances(min_samples))
+    distances = space.geometry.restore(np.sort(reduced))
+    n_finite, n_zero = int(np.isfinite(distances).sum()), int((distances == 0).sum())
+    if n_zero == n_finite:
+        raise ValueError(
+            f"No row has a positive, finite distance to its neighbour number {min_samples}: change "
+            "min_samples."
+        )
+    curve = distances[: n_finite - int(_FARTHEST_SHARE * n_finite)]
+    under_chord = np.linspace(curve[0], curve[-1], len(curve)) - curve
+    knee = max(len(curve) - 1 - int(under_chord[::-1].argmax()), n_zero)
+    return SuggestedEps(float(distances[knee]), distances, knee)
