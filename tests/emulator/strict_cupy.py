@@ -57,6 +57,20 @@ def asnumpy(a):
     return a.get() if isinstance(a, ndarray) else _np.asarray(a)
 
 
+def argsort(a):
+    """Stable, as CuPy's is."""
+    return _arrays.copied(_np.argsort(a._on_current_card(), kind="stable"))
+
+
+def cumsum(a, dtype=None):
+    return _arrays.copied(_np.cumsum(a._on_current_card(), dtype=dtype))
+
+
+def flatnonzero(a):
+    _machine.wait()  # for the length
+    return _arrays.copied(_np.flatnonzero(a._on_current_card()))
+
+
 def get_default_memory_pool():
     return _Namespace(free_bytes=lambda: 0)
 

@@ -8,6 +8,7 @@
 #define __host__
 #define __constant__
 #define __forceinline__ inline
+#define __noinline__
 #define __launch_bounds__(...)  // checked by a call that the build adds to the kernel's body
 #define __align__(n) __attribute__((aligned(n)))
 // Inside a function thread_local implies static and, unlike static, it may follow extern. All fibers
