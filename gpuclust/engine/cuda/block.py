@@ -9,7 +9,9 @@ from typing import cast
 import numpy as np
 
 from ..contract import Array, Block, Device, Fuzzy, Gaussians, Partition, Seeder, Statistics, Survey
+from ..neighbors import Index
 from . import mixture, rowwise
+from .index import CudaIndex
 from .nearest import nearest
 from .pairwise import cosine_distances, pairwise
 from .partition import CudaPartition
@@ -33,8 +35,11 @@ class CudaBlock:
         own = UNWEIGHTED if weights is None else Weights.upload(self._points.device, weights)
         return CudaBlock(self.device, self._points, own)
 
-    def take(self, indices: np.ndarray) -> Block:
+    def take(self, indices: np.ndarray | Array) -> Block:
         return CudaBlock(self.device, rowwise.take(self._points, indices))
+
+    def index(self, p: float) -> Index:
+        return CudaIndex(self._points, self.weights, p)
 
     def pairwise(self, other: Block | None, squared: bool) -> Array:
         return pairwise(self._points, cast(CudaBlock, self if other is None else other)._points, squared)

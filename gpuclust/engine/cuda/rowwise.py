@@ -14,14 +14,18 @@ OWN_DISTANCES = Kernel("rowwise.cu", "own_distances", BOTH_DTYPES, hot=True)
 _MOST_BLOCKS = 4096  # a few waves on a large card, and few enough sums to finish on the host
 
 
-def take(points: Points, indices: np.ndarray) -> Points:
+def take(points: Points, indices: np.ndarray | Array) -> Points:
+    """Indices on the card come from other primitives, and checking them would take a wait."""
     device, n = points.device, len(indices)
-    if indices.min() < 0 or indices.max() >= points.n:
-        raise IndexError(f"Rows to take must be in [0, {points.n}), not {indices.min()} to {indices.max()}.")
+    if isinstance(indices, np.ndarray):
+        lowest, highest = indices.min(), indices.max()
+        if lowest < 0 or highest >= points.n:
+            raise IndexError(f"Rows to take must be in [0, {points.n}), not {lowest} to {highest}.")
+        indices = device.upload(indices)
     X = device.empty((n, points.d), points.X.dtype)
     scales = None if points.scales is None else device.empty(n, np.float64)
     source = points.X, points.scales, points.d, points.team
-    points.launch_teams(TAKE_ROWS, n, *source, device.upload(indices), n, X, scales)
+    points.launch_teams(TAKE_ROWS, n, *source, indices, n, X, scales)
     return Points(device, X, scales, source=points)
 
 

@@ -1,0 +1,51 @@
+// The tile loop of core_tile.cuh in float64, for any order. Its values are the reference's own.
+#pragma once
+#include "core_tile.cuh"
+#include "metric.cuh"
+
+// The loop makes its metrics without arguments, so the order waits here.
+__device__ __forceinline__ double& tile_order() {
+  __shared__ double p;
+  return p;
+}
+
+// Orders 1 and 2 share a loop that has no branch, since a product with 1 is exact. The rest branch for each pair.
+template <bool ONE_OR_TWO>
+struct Reduced {
+  using Real = double;
+  double sum = 0;
+
+  __device__ __forceinline__ void add(double a, double b) {
+    double gap = fabs(__dsub_rn(a, b));
+    if (ONE_OR_TWO) sum = __dadd_rn(sum, __dmul_rn(gap, tile_order() == 2 ? gap : 1.0));
+    else sum = Metric{tile_order()}.add(sum, gap);
+  }
+  __device__ __forceinline__ void end_chunk() {}
+  __device__ __forceinline__ double value() const { return sum; }
+};
+
+// Item i is point listed[i] or, if that is null, first + i. Items past the last point repeat it.
+struct ExactSource {
+  using Stored = double;
+  AnyPoints points;
+  const Index* listed;
+  Index first, last;
+
+  __device__ __forceinline__ double fetch(Index item, int feature) const {
+    return points[listed ? listed[item] : min(first + item, last)][feature];
+  }
+  __device__ __forceinline__ double convert(double value, Index, int) const { return value; }
+};
+
+using ExactTile = CoreTile<Reduced<true>, 4, 4, 4>;
+using BranchingTile = CoreTile<Reduced<false>, ExactTile::TM, ExactTile::TN, ExactTile::LANES>;
+
+// The caller puts a barrier between two sweeps. The sweep's first one publishes the order.
+template <class Reducer>
+__device__ __forceinline__ void sweep_exactly(double p, const ExactSource& rows, const ExactSource& cols, Index n_cols,
+                                              Reducer& reducer) {
+  __shared__ ExactTile::Shared buffers;
+  if (threadIdx.x == 0) tile_order() = p;
+  if (p == 1 || p == 2) ExactTile::sweep(buffers, rows, cols, rows.points.d, 0, n_cols, reducer);
+  else BranchingTile::sweep((BranchingTile::Shared&)buffers, rows, cols, rows.points.d, 0, n_cols, reducer);
+}
