@@ -4,6 +4,7 @@ import argparse
 import json
 import platform
 import re
+import warnings
 from pathlib import Path
 
 from .jobs import cpu_jobs, gpu_jobs
@@ -19,6 +20,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="also write the results here, after each job")
     parser.add_argument("--once", action="store_true", help="run each call once, to see that it works")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
     results, absent = [], {}
     for job in gpu_jobs() if arguments.gpu else cpu_jobs():
         if not re.search(arguments.pattern, job.name):

@@ -1,7 +1,6 @@
 """Timing gpuclust beside its peers, in one run on one input."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +9,14 @@ from .inputs import MissingError
 OURS = "gpuclust"
 _ENOUGH_SECONDS = 0.5
 _MOST_REPEATS = 200
+_PRECOMPILED = {
+    "scikit-learn",
+    "scikit-fuzzy",
+    "dbscan",
+    "fastcluster",
+    "kmedoids",
+    "FAISS",
+}  # a first run counts
 
 
 class Field(NamedTuple):
@@ -28,15 +35,15 @@ class Job(NamedTuple):
     seconds_goal: float | None = None
 
 
-def _time(call: Callable[[], Any], once: bool) -> tuple[float, Any]:
+def _time(call: Callable[[], Any], once: bool, compiles: bool) -> tuple[float, Any]:
     """Return the fastest of several runs. One that is slow anyway is not repeated."""
     time.sleep(0 if once else 0.1)  # the previous library's threads spin for a while
     times: list[float] = []
-    while len(times) < _MOST_REPEATS and (sum(times[1:]) < _ENOUGH_SECONDS or len(times) < 3):
+    while len(times) < _MOST_REPEATS and (sum(times[1:]) < _ENOUGH_SECONDS or len(times) < 2):
         answer, start = None, time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)
-        if once or times[-1] > 20 or (len(times) > 1 and times[-1] > 3):
+        if once or times[-1] > (1 if len(times) > 1 or not compiles else 30):
             break
     return min(times), answer
 
@@ -50,9 +57,7 @@ def race(job: Job, once: bool = False) -> dict[str, Any]:
     seconds, figures, absent = {}, {}, {}
     for name, call in field.entrants.items():
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                taken, answer = _time(call, once)
+            taken, answer = _time(call, once, name not in _PRECOMPILED)
             if field.judge:
                 figures[name] = field.judge(answer)
             seconds[name] = taken / field.per

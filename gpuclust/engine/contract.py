@@ -184,8 +184,13 @@ class Block(Protocol):
     # The rest serve soft clustering, on blocks without scales. Only ``responsibilities`` and a given
     # table may take memory in proportion to n_samples * n_components.
 
-    def expectations(self, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
-        """Return the statistics of the model's responsibilities about (k, d) anchors, usually its means."""
+    def expectations(
+        self, model: Gaussians | Fuzzy, anchors: np.ndarray, kind: str | None = None
+    ) -> Statistics:
+        """Return the statistics of the model's responsibilities about (k, d) anchors, usually its means.
+
+        ``kind`` asks Gaussians for another kind of scatter than their own.
+        """
 
     def statistics(self, memberships: Array, anchors: np.ndarray, kind: str) -> Statistics:
         """Return the statistics of given labels, or of a float64 (n_samples, k) table. The objective is 0."""
@@ -197,7 +202,10 @@ class Block(Protocol):
         """Return each row's log-density under the mixture or, if ``joint``, with its likeliest component."""
 
     def likeliest(self, model: Gaussians) -> Array:
-        """Return the label of each row's highest joint log-density, as float64 decides it."""
+        """Return the label of each row's highest joint log-density, as float64 decides it.
+
+        Identical components tie to the lower; others that agree to float64 rounding may go either way.
+        """
 
 
 class Device(Protocol):

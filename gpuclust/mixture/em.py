@@ -7,17 +7,18 @@ covariances, and no memory that grows with n.
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.contract import Fuzzy, Gaussians, Statistics
+from ..engine.contract import Block, Fuzzy, Gaussians, Statistics
 from ..engine.rows import Rows
 from ..progress import steps
 from .covariance import Parameters, covariances_of, whiteners_of
 
 _EMPTY = 10 * np.finfo(np.float64).eps  # rows that every component is credited with, as in scikit-learn
+_MOST_BETWEEN = 16  # times the scatter within components, in any column
 _MOST_PASSES = 20  # each gains 16 digits on the anchors
 
 
@@ -39,8 +40,40 @@ def add(a: Statistics, b: Statistics) -> Statistics:
     return Statistics(*map(operator.add, a, b))
 
 
-def expectation(rows: Rows, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
-    return rows.reduce(lambda block: block.expectations(model, anchors), add)
+def expectation(
+    rows: Rows, model: Gaussians | Fuzzy, anchors: np.ndarray, kind: str | None = None
+) -> Statistics:
+    return rows.reduce(lambda block: block.expectations(model, anchors, kind), add)
+
+
+class _TiedShortcut:
+    """Overlapping components would each need every row's outer product. Their sum is also the scatter about
+    one point, which never changes, less a term in the first moments. That subtraction loses digits where
+    the components lie far apart, but there each row has one component, and the direct pass is as cheap.
+    """
+
+    def __init__(self, problem: Problem, start: Parameters) -> None:
+        self._rows, self._usable = problem.rows, len(start.means) > 1
+        self._origin = np.average(start.means, 0, start.weights)
+
+    @cached_property
+    def _total(self) -> np.ndarray:
+        def of_block(block: Block) -> Statistics:
+            return block.statistics(
+                block.device.upload(np.zeros(len(block.X), np.int32)), self._origin[None], "tied"
+            )
+
+        return self._rows.reduce(of_block, add).scatter
+
+    def expectation(self, model: Gaussians, anchors: np.ndarray) -> Statistics:
+        if self._usable:
+            sums, apart = expectation(self._rows, model, anchors, "diag"), anchors - self._origin
+            between = np.einsum("k,ki,ki->i", sums.weights, apart, apart)
+            self._usable = bool((between <= _MOST_BETWEEN * sums.scatter.sum(axis=0)).all())
+            if self._usable:
+                half = np.einsum("ki,kj->ij", apart, sums.residuals + apart * sums.weights[:, None] / 2)
+                return sums._replace(scatter=self._total - (half + half.T))
+        return expectation(self._rows, model, anchors)
 
 
 def maximisation(
@@ -74,8 +107,13 @@ def em(
 ) -> Run:
     """Iterate until the mean log-likelihood changes by less than ``tol``."""
     lower_bounds = []
+    e_step = (
+        _TiedShortcut(problem, parameters).expectation
+        if problem.kind == "tied"
+        else partial(expectation, problem.rows)
+    )
     for _ in steps(max_iter, "EM", verbose, exact=False):
-        sums_about = partial(expectation, problem.rows, parameters.gaussians(problem.dtype))
+        sums_about = partial(e_step, parameters.gaussians(problem.dtype))
         parameters, lower_bound = maximisation(problem, sums_about, parameters.means)
         lower_bounds.append(lower_bound)
         if abs(lower_bound - previous) < tol:

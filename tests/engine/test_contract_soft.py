@@ -80,8 +80,8 @@ def check_gaussians(device, X, model, weights=None, anchors=None):
     [(1, 2, 0), (3, 1, 12_000), (16, 0.3, 0), (37, 1e5, 0), (70, 0.2, 0), (70, 1, 0)],
 )
 def test_gaussians(device, kind, dtype, d, apart, origin, rng):
-    X, model = mixture(kind, 203, d, 6, dtype, rng, apart, origin)
-    check_gaussians(device, X, model, rng.integers(0, 3, 203) * rng.random(203), model.means + 0.5)
+    X, model = mixture(kind, 259, d, 6, dtype, rng, apart, origin)
+    check_gaussians(device, X, model, rng.integers(0, 3, 259) * rng.random(259), model.means + 0.5)
 
 
 @given(
@@ -108,13 +108,22 @@ def test_large_sizes(device, sized, kind, size, rng):
 
 
 @covariance_kinds
-@pytest.mark.parametrize("d", [2, 40])
+@pytest.mark.parametrize("d", [2, 41])
 def test_twins_tie_to_the_first_and_weightless_components_get_nothing(device, kind, d, rng):
-    X, model = mixture(kind, 100, d, 4, np.float32, rng)
+    X, model = mixture(kind, 300, d, 4, np.float32, rng)
     order = [0, 1, 1, 3]
     whiteners = model.whiteners if kind == "tied" else model.whiteners[order]
     offsets = np.array([-np.inf, -d, -d, -d])
     check_gaussians(device, X, Gaussians(kind, model.means[order], whiteners, offsets, model.dtype))
+
+
+@pytest.mark.parametrize("rows", ["sentinels", "heavy tails", "bursts", "tiny", "huge"])
+def test_wide_shortlists_on_awkward_rows(device, rows, rng):
+    X, model = awkward(rows, 300, 45), mixture("full", 1, 45, 5, np.float64, rng)[1]
+    spreads = np.median(np.abs(X - np.median(X, axis=0)), axis=0) * 10.0 ** rng.integers(-2, 2, (5, 1, 1))
+    model = model._replace(means=X[:5].copy(), whiteners=model.whiteners / spreads)
+    found = device.download(block_of(device, X).log_likelihoods(model, False))
+    assert_allclose(found, logsumexp(reference.joint_log_densities(X, model), axis=1), rtol=1e-10)
 
 
 @covariance_kinds

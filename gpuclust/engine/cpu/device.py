@@ -98,8 +98,10 @@ class CpuBlock:
     def index(self, p: float) -> Index:
         return CpuIndex(self, p)
 
-    def expectations(self, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
-        return mixture.expectations(self.points, model, anchors)
+    def expectations(
+        self, model: Gaussians | Fuzzy, anchors: np.ndarray, kind: str | None = None
+    ) -> Statistics:
+        return mixture.expectations(self.points, model, anchors, kind)
 
     def statistics(self, memberships: np.ndarray, anchors: np.ndarray, kind: str) -> Statistics:
         return mixture.statistics(self.points, memberships, anchors, kind)

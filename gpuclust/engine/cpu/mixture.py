@@ -18,6 +18,7 @@ from .points import DOUBLES, Points
 from .posteriors import RowResults
 from .simd import REGISTER
 from .threads import n_threads, parallel
+from .tile import TILE_ROWS
 
 _CACHED_PAIRS = 1 << 16  # entries of a table that stays in L2
 _MOST_PARTS = 64
@@ -40,11 +41,12 @@ class _Evaluator:
             self.components = Components.of("spherical", model.means, np.ones(k), np.zeros(k), cut)
         else:
             self.components = Components.of(model.kind, model.means, model.whiteners, model.offsets, cut)
-        staged = len(self.components.stages) > 1  # stages regroup rows by component, and need many
-        self.run = max(min(_CACHED_PAIRS * (8 if staged else 1) // k, 2048) // WIDTH, 1) * WIDTH
+        self.screen = self.components.screen(len(points.X))
+        # Shortlists regroup the rows by component, and need many to fill their panels.
+        self.run = max(min(_CACHED_PAIRS * (8 if self.screen else 1) // k, 8192) // WIDTH, 1) * WIDTH
 
     def fill(self, first: int, n: int, table: np.ndarray, at: int, results: RowResults) -> None:
-        sq_distances(first, n, self.points, self.components, table, at)
+        sq_distances(first, n, self.points, self.components, self.screen, table, at)
         if isinstance(self.model, Fuzzy):
             posteriors.fuzzy(table, at, at + n, float(self.model.m), self.use == "sums", results)
         else:
@@ -95,11 +97,18 @@ def _sum_up(
     (n_samples, d), k, anchors = points.X.shape, len(anchors), plain(anchors)
     n_matrices = {"full": k, "tied": 1}.get(kind, 0)
     size = 2 * k * d + n_matrices * d * d
-    n_parts = max(min(n_samples // max(2048, 64 * k), _BYTES_OF_PARTS // (8 * size), _MOST_PARTS), 1)
+    n_parts = max(
+        min(
+            n_samples // max(min(2**20 // (k * d), 16_384), 1024, 64 * k),
+            _BYTES_OF_PARTS // (8 * size),
+            _MOST_PARTS,
+        ),
+        1,
+    )
     shapes = (k,), (k, d), (k, d), (n_matrices, d, d)
     parts, objectives = scatter.Totals(*(np.zeros((n_parts, *shape)) for shape in shapes)), np.zeros(n_parts)
     # Large sums are worth fetching only for many rows. Few parts cannot occupy the threads by themselves.
-    span = run * max(size // (k * run), 1 if n_parts > 8 else 4)
+    span = run * max(size // (k * run), 1 if n_parts > 8 else 2)
     summing, nested = (
         k + 2 * (10 + d / 2 + bool(n_matrices) * d * d / (2 * REGISTER)),
         n_parts < 4 * n_threads(),
@@ -114,17 +123,13 @@ def _sum_up(
                 fill(first + at, min(run, end - at), table, at, results)
 
         parallel(fill_groups, -(-n // WIDTH), nested * n * cost_a_row)
-        parallel(
-            scatter.add_rows,
-            scatter.n_items(totals),
-            nested * n * summing,
-            first,
-            n,
-            points,
-            anchors,
-            table,
-            totals,
-        )
+        given = first, n, points, anchors, table, totals
+        if not n_matrices and np.count_nonzero(sample := table[:, : min(n, WIDTH)]) > sample.size / 3:
+            parallel(
+                scatter.add_densely, -(-k // TILE_ROWS), nested * n * k * d / DOUBLES, *given, kind != "fuzzy"
+            )
+        else:
+            parallel(scatter.add_rows, scatter.n_items(totals), nested * n * summing, *given)
         found = results.objectives[:n]
         return (found * points.weights[first : first + n] if len(points.weights) else found).sum()
 
@@ -145,8 +150,13 @@ def _sum_up(
     )
 
 
-def expectations(points: Points, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
-    evaluator, kind = _Evaluator(points, model, "sums"), "fuzzy" if isinstance(model, Fuzzy) else model.kind
+def expectations(
+    points: Points, model: Gaussians | Fuzzy, anchors: np.ndarray, kind: str | None
+) -> Statistics:
+    evaluator, kind = (
+        _Evaluator(points, model, "sums"),
+        "fuzzy" if isinstance(model, Fuzzy) else kind or model.kind,
+    )
     return _sum_up(points, anchors, kind, evaluator.fill, evaluator.run, evaluator.components.cost())
 
 

@@ -10,25 +10,31 @@ from typing import NamedTuple
 import numpy as np
 
 from .buffers import scratch
-from .jit import kernel, routine
+from .jit import inlined, kernel, routine
 from .mahalanobis import WIDTH
 from .points import DOUBLES, Points, coordinates, factor
 from .simd import (
     REGISTER,
+    Vector,
     add_product,
     bits,
+    item,
     load,
     load_first,
     lowest_bit,
     multiply_add,
+    prefetch,
+    put,
     splat,
     store,
     store_first,
+    total,
 )
 from .tile import TILE_ROWS, tile
 
 _BATCH = 128  # rows whose outer products are summed in registers
 _ACROSS = REGISTER  # float64 columns of a tile: two registers, which wastes little beside the diagonal
+_CACHED_VALUES = 32_768
 _COLUMNS_A_BAND = 192
 
 
@@ -43,6 +49,12 @@ class _Batch(NamedTuple):
     rows: np.ndarray
     shares: np.ndarray
     scaled: np.ndarray  # residuals times the square root of their share
+
+
+@inlined
+def _accumulate(totals: Totals, at: int, n: int, sums: Vector, squares: Vector) -> None:
+    store_first(totals.residuals, at, n, load_first(totals.residuals, at, n, DOUBLES) + sums)
+    store_first(totals.squares, at, n, load_first(totals.squares, at, n, DOUBLES) + squares)
 
 
 @routine
@@ -60,18 +72,16 @@ def _add_residuals(
                 splat(0.0, DOUBLES),
             )
             for i in range(first, min(first + step, n)):
-                scaled = (coordinates(points, batch.rows[i], column) - anchor) * batch.shares[i]
+                prefetch(points.X, item(batch.rows, min(i + step, n - 1)) * d + column)
+                scaled = (coordinates(points, item(batch.rows, i), column) - anchor) * item(batch.shares, i)
                 sums, squares = (
-                    multiply_add(scaled, batch.shares[i], sums),
+                    multiply_add(scaled, item(batch.shares, i), sums),
                     multiply_add(scaled, scaled, squares),
                 )
                 if whole:
                     store(batch.scaled, i * pitch + column, scaled)
             if count:
-                store_first(
-                    totals.residuals, at, left, load_first(totals.residuals, at, left, DOUBLES) + sums
-                )
-                store_first(totals.squares, at, left, load_first(totals.squares, at, left, DOUBLES) + squares)
+                _accumulate(totals, at, left, sums, squares)
 
 
 @routine
@@ -82,6 +92,9 @@ def _add_products(
     d, pitch = matrices.shape[1], scaled.shape[1]
     for column in range(band * _ACROSS, d, n_bands * _ACROSS):
         for top in range(column, d, TILE_ROWS):
+            for i in range(TILE_ROWS):
+                for line in range(0, _ACROSS + 1, DOUBLES):
+                    prefetch(matrices, (which * d + top + i) * d + column + line)
             four = tile(
                 add_product,
                 splat(0.0, _ACROSS),
@@ -112,8 +125,8 @@ def _add(
     batch: _Batch,
 ) -> None:
     k, tied = len(anchors), len(totals.matrices) == 1
-    for item in range(start, stop):
-        which, band = divmod(item, n_bands)
+    for piece in range(start, stop):
+        which, band = divmod(piece, n_bands)
         for j in range(which, k if tied else which + 1):
             waiting = 0
             for group in range(0, n, WIDTH):
@@ -139,6 +152,73 @@ def _add(
                     if len(totals.matrices):
                         _add_products(batch.scaled, np.int64(waiting), band, n_bands, totals.matrices, which)
                     waiting = 0
+
+
+@inlined
+def _step(
+    x: Vector, anchor: Vector, share: float, sums: tuple[Vector, Vector], squared: bool
+) -> tuple[Vector, Vector]:
+    apart = x - anchor
+    if squared:
+        return multiply_add(apart, share, sums[0]), multiply_add(apart * share, apart, sums[1])
+    return multiply_add(apart, share, sums[0]), sums[1]
+
+
+@kernel
+def add_densely(
+    start: int,
+    stop: int,
+    first: int,
+    n: int,
+    points: Points,
+    anchors: np.ndarray,
+    table: np.ndarray,
+    totals: Totals,
+    squared: bool,
+) -> None:
+    """As ``add_rows`` without matrices, where most shares count. An item is TILE_ROWS components.
+    Spoils the table.
+    """
+    (k, d), pitch, zeros = anchors.shape, table.shape[1], (splat(0.0, DOUBLES), splat(0.0, DOUBLES))
+    for j in range(start * TILE_ROWS, min(stop * TILE_ROWS, k)):
+        weights = splat(0.0, WIDTH)
+        for at in range(0, n, WIDTH):
+            shares = load_first(table, j * pitch + at, n - at, WIDTH)
+            if len(points.weights):
+                shares = shares * load_first(points.weights, first + at, n - at, WIDTH)
+                store(table, j * pitch + at, shares)
+            weights = weights + shares
+        totals.weights[j] += total(weights)
+    step = max(min(_CACHED_VALUES // d, 256), 48)
+    for top in range(0, n, step):
+        for j in range(start * TILE_ROWS, min(stop * TILE_ROWS, k), TILE_ROWS):
+            js = j, min(j + 1, k - 1), min(j + 2, k - 1), min(j + 3, k - 1)
+            for column in range(0, d, DOUBLES):
+                a = b = c = e = zeros
+                left = d - column
+                at_a, at_b = (
+                    load_first(anchors, js[0] * d + column, left, DOUBLES),
+                    load_first(anchors, js[1] * d + column, left, DOUBLES),
+                )
+                at_c, at_e = (
+                    load_first(anchors, js[2] * d + column, left, DOUBLES),
+                    load_first(anchors, js[3] * d + column, left, DOUBLES),
+                )
+                for row in range(top, min(top + step, n)):
+                    prefetch(points.X, (first + row + step) * d + column)
+                    x = coordinates(points, first + row, column)
+                    a, b = (
+                        _step(x, at_a, item(table, js[0] * pitch + row), a, squared),
+                        _step(x, at_b, item(table, js[1] * pitch + row), b, squared),
+                    )
+                    c, e = (
+                        _step(x, at_c, item(table, js[2] * pitch + row), c, squared),
+                        _step(x, at_e, item(table, js[3] * pitch + row), e, squared),
+                    )
+                four = a, b, c, e
+                for i in range(TILE_ROWS):
+                    if j + i < k:
+                        _accumulate(totals, (j + i) * d + column, left, four[i][0], four[i][1])
 
 
 def _n_bands(totals: Totals) -> int:
@@ -175,5 +255,7 @@ def mirror(start: int, stop: int, matrices: np.ndarray) -> None:
     for which in range(start, stop):
         for low in range(0, d, 16):
             for i in range(low, d):
+                prefetch(matrices, (which * d + i + 16) * d + low)
+                prefetch(matrices, (which * d + i + 16) * d + low + 8)
                 for j in range(low, min(low + 16, i)):
-                    matrices[which, j, i] = matrices[which, i, j]
+                    put(matrices, (which * d + j) * d + i, item(matrices, (which * d + i) * d + j))

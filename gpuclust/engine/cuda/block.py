@@ -62,8 +62,10 @@ class CudaBlock:
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
         return CudaSeeder(self._points, self.weights, n_seeds, n_trials)
 
-    def expectations(self, model: Gaussians | Fuzzy, anchors: np.ndarray) -> Statistics:
-        return mixture.expectations(self._points, self.weights, model, anchors)
+    def expectations(
+        self, model: Gaussians | Fuzzy, anchors: np.ndarray, kind: str | None = None
+    ) -> Statistics:
+        return mixture.expectations(self._points, self.weights, model, anchors, kind)
 
     def statistics(self, memberships: Array, anchors: np.ndarray, kind: str) -> Statistics:
         return mixture.statistics(self._points, self.weights, memberships, anchors, kind)

@@ -96,7 +96,11 @@ def likeliest(points: Points, model: Gaussians) -> Array:
 
 
 def expectations(
-    points: Points, weights: Array | None, model: Gaussians | Fuzzy, anchors: np.ndarray
+    points: Points,
+    weights: Array | None,
+    model: Gaussians | Fuzzy,
+    anchors: np.ndarray,
+    kind: str | None = None,
 ) -> Statistics:
     _check_shape("Anchors", anchors, *model.means.shape)
     device, evaluator = points.device, _Evaluator(points, model, Use.SUMS)
@@ -107,7 +111,7 @@ def expectations(
     if isinstance(model, Fuzzy):
         sums = Sums(device, table, uploaded, "fuzzy", suits_float32(points, model, anchors))
     else:
-        sums = Sums(device, table, uploaded, model.kind)
+        sums = Sums(device, table, uploaded, kind or model.kind)
     factors = device.empty(table.pitch, np.float64)
     for rows in table.runs():
         evaluator.run(rows, sums.fault, (_part(weights, rows), factors, sums.objectives))
