@@ -43,7 +43,7 @@ def _time(call: Callable[[], Any], once: bool, compiles: bool) -> tuple[float, A
         answer, start = None, time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)
-        if once or times[-1] > (1 if len(times) > 1 or not compiles else 30):
+        if once or (times[-1] > 1 and (len(times) > 1 or not compiles)):
             break
     return min(times), answer
 

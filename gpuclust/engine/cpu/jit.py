@@ -5,6 +5,7 @@ whose atomic updates would otherwise make threads fight over every array that th
 """
 
 import contextlib
+import gc
 import hashlib
 import inspect
 import os
@@ -29,10 +30,32 @@ class _FolderCache(FunctionCache):
         super().__init__(function)
         self._cache_file._source_stamp = _SOURCES.digest()
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import its whole library of functions, which loaded loops do not need."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def _without_collection(compile_: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiling makes many objects, and the collector's passes over them cost a fifth of its time."""
+
+    def run(signature: Any) -> Any:
+        with global_compiler_lock:
+            collecting = gc.isenabled()
+            gc.disable()
+            try:
+                return compile_(signature)
+            finally:
+                if collecting:
+                    gc.enable()
+
+    return run
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a loop that Python calls."""
     dispatcher = _jit(**_OPTIONS)(function)
+    dispatcher.compile = _without_collection(dispatcher.compile)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
         dispatcher._cache = _FolderCache(function)
     return dispatcher

@@ -14,7 +14,7 @@ from ..contract import DISTANCE_TOLERANCE
 from ..frame import Frame
 from .buffers import aligned, scratch
 from .jit import inlined, kernel, routine
-from .points import DOUBLES, Points, coordinates, factor, sq_distance
+from .points import DOUBLES, NONE, Points, coordinates, factor, sq_distance
 from .simd import (
     LANES,
     REGISTER,
@@ -243,3 +243,17 @@ def pairwise(A: Points, other: Points | None, frame: Frame, squared: bool) -> np
     if plan.mirrored:
         parallel(_mirror, -(-n // _BAND), n * n / 2, out, starts * n, side)
     return out
+
+
+def rough_kth(points: Points, frame: Frame, k: int) -> np.ndarray:
+    """Return each point's distance to its k-th nearest, to DISTANCE_TOLERANCE, a strip at a time."""
+    n, d = points.X.shape
+    kth, step = np.empty(n), max(min(d, 512), (1 << 22) // n)
+    for first in range(0, n, step):
+        rows = slice(first, first + step)
+        strip = pairwise(Points(points.X[rows], points.scales[rows], NONE), points, frame, False)
+        parallel(
+            lambda start, stop, strip: strip[start:stop].partition(k - 1), len(strip), 3 * strip.size, strip
+        )
+        kth[rows] = strip[:, k - 1]
+    return kth

@@ -10,7 +10,6 @@ from ..simd import (
     bits,
     item,
     load,
-    load_first,
     lowest_bit,
     mask_of,
     multiply_add,
@@ -57,16 +56,7 @@ def sum_nodes(
             out[node, axis] = result
 
 
-def _add_across(
-    wide: None,
-    walk: Walk,
-    position: int,
-    weight: float,
-    near: int,
-    sums: np.ndarray,
-    out: np.ndarray,
-    first: int,
-) -> None:
+def _add_across(wide: None, walk: Walk, position: int, weight: float, near: int, sums: np.ndarray) -> None:
     (m, pitch), width = walk.columns.shape, len(walk.lanes)
     for axis in range(m):
         apart = item(walk.columns, axis * pitch + position) - load(walk.packet, axis * width, walk.lanes)
@@ -76,28 +66,15 @@ def _add_across(
         )
 
 
-def _add_along(
-    wide: Wide,
-    walk: Walk,
-    position: int,
-    weight: float,
-    near: int,
-    sums: np.ndarray,
-    out: np.ndarray,
-    first: int,
-) -> None:
-    d, row = out.shape[1], np.int64(item(wide.order, position))
+def _add_along(wide: Wide, walk: Walk, position: int, weight: float, near: int, sums: np.ndarray) -> None:
+    d, row = wide.points.X.shape[1], np.int64(item(wide.order, position))
     while near:
-        query, near = first + lowest_bit(near), near & (near - 1)
-        query_row = np.int64(item(wide.query_order, query))
+        lane, near = lowest_bit(near), near & (near - 1)
+        query = np.int64(item(wide.query_order, item(walk.positions, lane)))
         for column in range(0, d, DOUBLES):
-            apart, at = (
-                coordinates(wide.points, row, column) - coordinates(wide.query_points, query_row, column),
-                query * d + column,
-            )
-            store_first(
-                out, at, d - column, multiply_add(apart, weight, load_first(out, at, d - column, DOUBLES))
-            )
+            apart = coordinates(wide.points, row, column) - coordinates(wide.query_points, query, column)
+            at = lane * len(sums) + column
+            store(sums, at, multiply_add(apart, weight, load(sums, at, DOUBLES)))
 
 
 _add = by_type({None: _add_across, Wide: _add_along})
@@ -117,15 +94,13 @@ def sum_balls(
     out: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Narrow sums gather across the lanes of ``sums``; wide ones, for which there are no node
-    sums, in ``out``.
-    """
+    """``sums`` is (padded columns, lanes). Wide rows, which have no node sums, use it transposed."""
     m, width = node_sums.shape[1], len(walk.lanes)
     for first in range(start, stop, width):
         n = load_packet(walk, chosen, first, stop)
         height, found = begin_walk(walk, n), splat(0.0, walk.lanes)
-        for axis in range(m):
-            store(sums, axis * width, found)
+        for column in range(len(sums)):
+            store(sums, column * width, found)
         while height:
             height, node, limits = pop(walk, height, splat(radius, walk.lanes))
             visiting = bits(nearest_in(walk, node) <= limits)
@@ -141,13 +116,14 @@ def sum_balls(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, end, limits, False)):
+                for i in range(candidates(walk.wide, begin, end, limits, limits)):
                     position, distances = candidate(walk.wide, walk, begin, i)
                     near, weight = bits(distances <= limits) & visiting, factor(weights, position)
                     if near:
                         found = where(mask_of(near, walk.lanes), found + weight, found)
-                        _add(walk.wide, walk, position, weight, near, sums, out, first)
+                        _add(walk.wide, walk, position, weight, near, sums)
         store_first(totals, first, n, found)
         for lane in range(n):
-            for axis in range(m):
-                put(out, (first + lane) * m + axis, item(sums, axis * width + lane))
+            for column in range(out.shape[1]):
+                at = column * width + lane if m else lane * len(sums) + column
+                put(out, (first + lane) * out.shape[1] + column, item(sums, at))

@@ -37,6 +37,16 @@ class Cloud(NamedTuple):
     codes: np.ndarray  # by position; wide only
 
 
+def _orthonormal(axes: np.ndarray) -> np.ndarray:
+    """Gram-Schmidt, twice over. An axis that adds no direction becomes 0."""
+    for i, axis in enumerate(axes):
+        for _ in range(2):
+            before = np.abs(axis).max()
+            axis -= np.einsum("a,ad->d", np.einsum("ad,d->a", axes[:i], axis), axes[:i])
+            axis *= 1 / np.sqrt((axis * axis).sum()) if np.abs(axis).max() > 1e-6 * before + 1e-100 else 0
+    return axes
+
+
 def projection_for(points: Points, frame: Frame) -> Projection:
     """Find principal axes by a few rounds of subspace iteration on a sample. Any axes would be right."""
     n, d = points.X.shape
@@ -49,8 +59,7 @@ def projection_for(points: Points, frame: Frame) -> Projection:
     sample /= np.maximum(np.abs(sample).max(axis=1), 2)[:, None]  # outliers must not claim the axes
     axes = sample[: min(_N_AXES, d)]
     for _ in range(2):  # einsum, as BLAS would leave its threads spinning on our cores
-        axes = np.einsum("an,nd->ad", np.einsum("ad,nd->an", axes, sample), sample)
-        axes = np.linalg.qr(axes.T)[0].T.copy()
+        axes = _orthonormal(np.einsum("an,nd->ad", np.einsum("ad,nd->an", axes, sample), sample))
     return Projection(frame, axes * (1 - 1e-7))
 
 

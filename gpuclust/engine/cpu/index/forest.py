@@ -24,6 +24,7 @@ from ..simd import (
     put,
     put_shared,
     shared_item,
+    splat,
     store,
     where,
 )
@@ -144,7 +145,7 @@ def _search(
                 height = descend(walk, height, node, visiting)
             elif visiting:
                 before = best
-                for i in range(candidates(walk.wide, begin, end, limits, True)):
+                for i in range(candidates(walk.wide, begin, end, limits, splat(0.0, walk.lanes))):
                     position, found = candidate(walk.wide, walk, begin, i)
                     found = maximum(maximum(found, cores), item(state.cores, position))
                     found = where(own == item(state.components, position), np.inf, found)

@@ -8,6 +8,7 @@ from ..simd import (
     bits,
     item,
     load,
+    load_first,
     lowest_bit,
     mask_of,
     maximum,
@@ -50,7 +51,7 @@ def list_nearest(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, end, limits, True)):
+                for i in range(candidates(walk.wide, begin, end, limits, splat(0.0, walk.lanes))):
                     position, found = candidate(walk.wide, walk, begin, i)
                     if bits(found < worst) & visiting:
                         carried = splat(np.int32(position), walk.lanes)
@@ -74,18 +75,23 @@ def find_kth(
     walk: Walk,
     chosen: np.ndarray,
     k: int,
+    brackets: np.ndarray,
     kth: np.ndarray,
     heaps: np.ndarray,
     counts: np.ndarray,
     spill: np.ndarray,
 ) -> None:
-    """For large k. A lane collects distances, and drops all but the lowest k whenever its heap is full."""
+    """For large k. A lane collects distances, and drops all but the lowest k whenever its heap is full.
+
+    ``brackets`` are known to lie strictly around the answers, or are 0 and infinity.
+    """
     width, room = heaps.shape
     for first in range(start, stop, width):
         n = load_packet(walk, chosen, first, stop)
         height = begin_walk(walk, n)
         store(counts, 0, splat(0, walk.lanes))
-        store(spill, width, splat(np.inf, walk.lanes))
+        lows = load_first(brackets[0], first, n, walk.lanes)
+        store(spill, width, load_first(brackets[1], first, n, walk.lanes))
         while height:
             worst = load(spill, width, walk.lanes)
             height, node, limits = pop(walk, height, where(worst > 0, worst, -1.0))
@@ -94,7 +100,7 @@ def find_kth(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, end, limits, True)):
+                for i in range(candidates(walk.wide, begin, end, limits, lows)):
                     found = candidate(walk.wide, walk, begin, i)[1]
                     nearer = bits(found < limits)
                     store(spill, 0, found)
@@ -134,7 +140,7 @@ def find_reachable(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, end, limits, True)):
+                for i in range(candidates(walk.wide, begin, end, limits, splat(0.0, walk.lanes))):
                     position, found = candidate(walk.wide, walk, begin, i)
                     found, row = maximum(found, item(cores, position)), item(rows, position)
                     better = mask_of(

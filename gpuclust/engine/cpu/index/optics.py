@@ -26,7 +26,7 @@ from ..simd import (
     where,
 )
 from .orders import add_term
-from .walk import Walk, candidate, candidates, load_packet, span
+from .walk import Walk, distances_from, span
 
 
 class Progress(NamedTuple):
@@ -85,19 +85,17 @@ def _gap(walk: Walk, point: int, node: int) -> float:
 
 
 @inlined
-def _offer(
-    walk: Walk, everyone: np.ndarray, point: int, begin: int, end: int, radius: float, state: Progress
-) -> bool:
-    """Offer a point to a leaf, whose points are the queries. Return whether any took it."""
+def _offer(walk: Walk, point: int, begin: int, end: int, radius: float, state: Progress) -> bool:
+    """Offer a point to a leaf. Return whether any took it."""
     core, rooted, taken = item(state.cores, point), walk.order.p == 2, False
     for first in range(begin, end, len(walk.lanes)):
-        n = load_packet(walk, everyone, first, end)
+        n = min(len(walk.lanes), end - first)
         before = where(mask_of(first_bits(n), walk.lanes), load(state.open, first, walk.lanes), -1.0)
         limits = where(
             before > core, minimum(before * before * (1 + 1e-15) if rooted else before, radius), -1.0
         )
-        for i in range(candidates(walk.wide, point, point + 1, limits, True)):
-            distances = candidate(walk.wide, walk, point, i)[1]
+        if bits(limits >= 0):
+            distances = distances_from(walk.wide, walk, point, first, limits)
             if bits(distances <= limits):
                 offers = where(
                     distances <= limits, maximum(sqrt(distances) if rooted else distances, core), np.inf
@@ -112,9 +110,7 @@ def _offer(
 
 
 @kernel
-def take_steps(
-    start: int, stop: int, walk: Walk, everyone: np.ndarray, radius: float, state: Progress
-) -> None:
+def take_steps(start: int, stop: int, walk: Walk, radius: float, state: Progress) -> None:
     root, pending, n_pending = len(walk.nodes) - 1, state.pending, 0
     for node in range(root + 1 if start == 0 else 0):
         pending[root - node], n_pending = node, n_pending + 1
@@ -138,7 +134,7 @@ def take_steps(
                     most * most * (1 + 1e-15) + 1e-300 if walk.order.p == 2 else most
                 )
             if is_leaf:
-                promising = promising and _offer(walk, everyone, point, begin, end, radius, state)
+                promising = promising and _offer(walk, point, begin, end, radius, state)
             elif promising or holds_point:
                 put(walk.stack, height, node - 1)
                 put(walk.stack, height + 1, item(walk.nodes, 4 * node + 2))

@@ -70,7 +70,7 @@ def weigh(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, end, limits, False)):
+                for i in range(candidates(walk.wide, begin, end, limits, limits)):
                     position, distances = candidate(walk.wide, walk, begin, i)
                     found = where(distances <= limits, found + factor(weights, position), found)
         store_first(out, first, n, found)
@@ -139,7 +139,7 @@ def connect(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, min(end, last), limits, False)):
+                for i in range(candidates(walk.wide, begin, min(end, last), limits, limits)):
                     position, distances = candidate(walk.wide, walk, begin, i)
                     near = bits(distances <= limits) & visiting
                     if near and shared_item(parents, position) >= 0:
@@ -170,7 +170,7 @@ def find_lowest(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, end, limits, False)):
+                for i in range(candidates(walk.wide, begin, end, limits, limits)):
                     position, distances = candidate(walk.wide, walk, begin, i)
                     lowest = where(distances <= limits, minimum(lowest, item(labels, position)), lowest)
         store_first(out, first, n, lowest)

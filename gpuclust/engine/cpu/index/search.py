@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...neighbors import Clusters, Forest, Ordering
-from ..buffers import plain, scratch
+from ..buffers import aligned, plain, scratch
 from ..codes import WIDEST_NARROW
 from ..filter import Filter, radii_of
-from ..points import NONE, Points
+from ..pairwise import rough_kth
+from ..points import DOUBLES, NONE, Points
 from ..simd import LANES
 from ..threads import parallel
 from . import balls, nearest, optics
@@ -82,7 +83,16 @@ class CpuIndex:
             def spaces() -> list[np.ndarray]:
                 return [np.empty((width, room)), np.empty(width, np.int64), np.empty(2 * width)]
 
-            self._run(nearest.find_kth, _EVERYONE, k, kth, queries=cloud, spaces=spaces, extra_cost=20 * k)
+            self._run(
+                nearest.find_kth,
+                _EVERYONE,
+                k,
+                self._brackets(k, cloud),
+                kth,
+                queries=cloud,
+                spaces=spaces,
+                extra_cost=20 * k,
+            )
         return _by_row(kth, cloud)
 
     def forest(self, cores: np.ndarray) -> Forest:
@@ -116,20 +126,18 @@ class CpuIndex:
         )
         step = _PAIRS_BETWEEN_INTERRUPTS // self._cloud.points.X.size + 16
         for start in range(0, n, step):
-            optics.take_steps(
-                start, min(start + step, n), self._walk(self._cloud), _EVERYONE, float(radius), state
-            )
+            optics.take_steps(start, min(start + step, n), self._walk(self._cloud), float(radius), state)
         rows, reachability = order[state.visits].astype(np.int64), np.empty(n)
         reachability[rows] = state.reached
         return Ordering(rows, reachability, _by_row(state.predecessors, self._cloud))
 
     def ball_sums(self, centers: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
         cloud, (node_weights, sums) = self._arranged(Points.of(plain(centers))), self._node_totals
-        totals, out = np.empty(len(centers)), np.zeros(centers.shape)
+        totals, out = np.empty(len(centers)), np.empty(centers.shape)
         given = float(radius), self._weights, node_weights, sums, totals, out
 
         def spaces() -> list[np.ndarray]:
-            return [scratch("sums", sums.shape[1] * self._width, np.float64)]
+            return [aligned((centers.shape[1] + -centers.shape[1] % DOUBLES, self._width), np.float64)]
 
         self._run(
             balls.sum_balls,
@@ -148,6 +156,15 @@ class CpuIndex:
         if not self._projection:
             balls.sum_nodes(*self._tree, self._cloud.columns, self._weights, weights, sums)
         return weights, sums
+
+    def _brackets(self, k: int, queries: Cloud) -> np.ndarray:
+        """A large share of wide pairs would each need the reference, unless the answer is roughly known."""
+        brackets = np.repeat([[0], [np.inf]], len(queries.order), axis=1)
+        if self._projection and queries is self._cloud and k > self._n / 50:
+            rough = rough_kth(queries.points, self._projection.frame, k)[queries.order] ** 2
+            trusted = (rough > 1e-60) & (rough < 1e60)
+            brackets[:, trusted] = rough[trusted] * np.array([[1 - 3e-4], [1 + 3e-4]])
+        return brackets
 
     def _by_position(self, values: np.ndarray) -> np.ndarray:
         return plain(values.take(self._cloud.order))

@@ -25,7 +25,7 @@ from ..simd import (
     where,
 )
 from .orders import add_term
-from .wide import Wide, find, listed, load_codes
+from .wide import Wide, find, from_one, listed, load_codes
 
 NARROW_LANES = 16
 
@@ -134,15 +134,32 @@ def _narrow_candidate(wide: None, walk: Walk, begin: int, i: int) -> tuple[int, 
     return begin + i, sums
 
 
+def _narrow_from_one(wide: None, walk: Walk, point: int, first: int, limits: Vector) -> Vector:
+    (m, pitch), sums = walk.columns.shape, splat(0.0, walk.lanes)
+    for at in range(0, m * pitch, pitch):
+        sums = add_term(
+            walk.order, sums, load(walk.columns, at + first, walk.lanes) - item(walk.columns, at + point)
+        )
+    return sums
+
+
+# distances_from(walk.wide, walk, point, first, limits): from one of our points to a lane's worth of them.
+distances_from = by_type(
+    {
+        None: _narrow_from_one,
+        Wide: lambda wide, walk, point, first, limits: from_one(wide, point, first, limits),
+    }
+)
+
 # farthest_in(walk.wide, walk, node): distances that no point of a node is over, or NaN if there is
 # no telling.
 farthest_in = by_type({None: _farthest_in_box, Wide: lambda wide, walk, node: splat(np.nan, walk.lanes)})
 
-# candidates(walk.wide, begin, end, limits, exact): how many points of a run to look at; see ``wide.find``.
+# candidates(walk.wide, begin, end, limits, sure): how many points of a run to look at; see ``wide.find``.
 candidates = by_type(
     {
-        None: lambda wide, begin, end, limits, exact: end - begin,
-        Wide: lambda wide, begin, end, limits, exact: find(wide, begin, end, limits, exact),
+        None: lambda wide, begin, end, limits, sure: end - begin,
+        Wide: lambda wide, begin, end, limits, sure: find(wide, begin, end, limits, sure),
     }
 )
 

@@ -15,15 +15,21 @@ from ..simd import (
     LANES,
     REGISTER,
     Vector,
+    add_pair_products,
     bits,
+    broadcast,
     convert,
     item,
     load,
+    load_first,
     lowest_bit,
+    minimum,
+    prefetch,
     put,
     splat,
     sqrt,
     store,
+    total,
     transpose,
     where,
 )
@@ -99,6 +105,7 @@ def _settle(
                 np.int64(item(order, item(integers, _FOUND + cell // LANES))),
             )
             for column in range(0, n, DOUBLES):
+                prefetch(points.X, row * d + first + column + 2 * _RUN)
                 apart = coordinates(queries, query, first + column) - coordinates(points, row, first + column)
                 store(table, _SQUARES + pair * _RUN + column, apart * apart)
         for pair in range(0, DOUBLES, _SIDE):
@@ -120,10 +127,53 @@ def _settle(
 
 
 @inlined
-def find(wide: Wide, begin: int, end: int, limits: Vector, exact: bool) -> int:
+def _refer(wide: Wide, found: int, doubtful: int, n_pairs: int) -> int:
+    """Queue some lanes of a found point for the reference, and return how many pairs then wait."""
+    while doubtful:
+        put(wide.integers, _PAIRS + n_pairs, found * LANES + lowest_bit(doubtful))
+        doubtful, n_pairs = doubtful & (doubtful - 1), n_pairs + 1
+        if n_pairs == DOUBLES:
+            _settle(n_pairs, wide.points, wide.query_points, wide.order, wide.integers, wide.table)
+            n_pairs = np.int64(0)
+    return n_pairs
+
+
+@inlined
+def from_one(wide: Wide, point: int, first: int, limits: Vector) -> Vector:
+    """Return distances from one point to the LANES from ``first`` on, or infinity where over the limit.
+
+    A panel would cost more to lay out than to use once, so the products run along the codes.
+    """
+    f, codes, panel, zero = wide.filter, wide.codes, wide.floats, np.int64(0)
+    end, own, scores, wanted = f.words - 3, point * f.words, (f.words + REGISTER) * LANES, bits(limits >= 0)
+    for word in range(end, f.words):
+        store(panel, word * LANES, broadcast(codes, own + word, LANES))
+    while wanted:
+        lane, wanted = lowest_bit(wanted), wanted & (wanted - 1)
+        other, dots = (first + lane) * f.words, splat(np.int32(0), 32)
+        for word in range(0, end, 32):
+            dots = add_pair_products(
+                dots,
+                load_first(codes, own + word, end - word, 32),
+                load_first(codes, other + word, end - word, 32),
+            )
+        product = np.float64(total(dots)) * item(codes, own + end + 2) * item(codes, other + end + 2)
+        put(panel, scores + lane, item(codes, other + end + 1) - 2 * product)
+        put(wide.integers, lane, item(wide.order, first + lane))
+    ceilings = score_limit(f, panel, zero, sqrt(convert(limits * wide.zoom * wide.zoom, np.float32)))
+    put(wide.integers, _FOUND, point)
+    store(wide.table, 0, splat(np.inf, LANES))
+    n_pairs = _refer(wide, zero, bits(load(panel, scores, LANES) <= ceilings) & bits(limits >= 0), zero)
+    if n_pairs:
+        _settle(n_pairs, wide.points, wide.query_points, wide.order, wide.integers, wide.table)
+    return load(wide.table, 0, LANES)
+
+
+@inlined
+def find(wide: Wide, begin: int, end: int, limits: Vector, sure: Vector) -> int:
     """List the points that may be within some query's limit, with distances; return how many.
 
-    A distance over its limit may be infinite. Unless ``exact``, one within it may be 0.
+    A distance over its limit may be infinite. One under ``sure`` may be 0.
     """
     f, panel, zero = wide.filter, wide.floats, np.int64(0)
     scores = panel[(f.words + REGISTER) * LANES :]
@@ -132,10 +182,11 @@ def find(wide: Wide, begin: int, end: int, limits: Vector, exact: bool) -> int:
         where(limits < 0, -np.inf, score_limit(f, panel, zero, reach)),
         splat(np.float32(-np.inf), LANES),
     )
-    if not exact:
-        floors = where(limits < 0, -np.inf, score_floor(f, panel, zero, reach))
+    if bits(sure > 0):
+        inner = sqrt(convert(minimum(sure, limits) * wide.zoom * wide.zoom, np.float32))
+        floors = where(minimum(sure, limits) > 0, score_floor(f, panel, zero, inner), -np.inf)
     score(f, panel, zero, wide.codes[begin * f.words :], zero, end - begin, scores)
-    n_found = n_pairs = 0
+    n_found = n_pairs = np.int64(0)
     for position in range(begin, end):
         found = load(scores, (position - begin) * LANES, LANES)
         if not bits(found <= ceilings):
@@ -143,17 +194,10 @@ def find(wide: Wide, begin: int, end: int, limits: Vector, exact: bool) -> int:
         put(wide.integers, _FOUND + n_found, position)
         store(wide.table, n_found * LANES, where(found < floors, 0.0, splat(np.inf, LANES)))
         doubtful = bits(found <= ceilings) & ~bits(found < floors)
-        while doubtful:
-            put(wide.integers, _PAIRS + n_pairs, n_found * LANES + lowest_bit(doubtful))
-            doubtful, n_pairs = doubtful & (doubtful - 1), n_pairs + 1
-            if n_pairs == DOUBLES:
-                _settle(
-                    np.int64(n_pairs), wide.points, wide.query_points, wide.order, wide.integers, wide.table
-                )
-                n_pairs = 0
+        n_pairs = _refer(wide, n_found, doubtful, n_pairs)
         n_found += 1
     if n_pairs:
-        _settle(np.int64(n_pairs), wide.points, wide.query_points, wide.order, wide.integers, wide.table)
+        _settle(n_pairs, wide.points, wide.query_points, wide.order, wide.integers, wide.table)
     return n_found
 
 
