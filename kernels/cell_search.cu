@@ -41,6 +41,7 @@ struct Operands {
   int width;
   const double* zeros;  // (d,)
   double zoom, p;
+  int* fault;  // set when a score is found outside its bound
 };
 
 // A screen sweeps listed queries against a run of places, and gives the highest value that a row within a reach
@@ -56,6 +57,14 @@ struct FilterScreen {
     Filter filter = Self::filter(of, 0, 0);
     float distance = root_from_above(reach * of.zoom * of.zoom);
     return filter.bound(filter.facts(query)).highest_score(distance) / Filter::SCORE_PER_VALUE;
+  }
+  // Holds a pair's value to its bound on both sides. A value too high would lose a neighbour without a trace.
+  __device__ __forceinline__ void audit(int query, int place, float value) const {
+    double square = reference_sq_distance(of.queries[query], of.rows[place], of.rows.d);
+    Filter filter = Self::filter(of, 0, 0);
+    float farthest = filter.bound(filter.facts(query)).upper(fabsf(value) * Filter::SCORE_PER_VALUE);
+    float distance = sqrtf((float)(square * of.zoom * of.zoom));
+    if (!(fabsf(value) <= limit(query, square) && distance <= farthest)) *of.fault = 1;
   }
   template <class Reducer>
   __device__ __forceinline__ void sweep(const Index* listed, int first, int count, Reducer& reducer) const {
@@ -98,6 +107,7 @@ struct Screen<DOUBLE> {
 
   __device__ __forceinline__ Metric metric() const { return {of.p}; }
   __device__ __forceinline__ double limit(int, double reach) const { return reach; }
+  __device__ __forceinline__ void audit(int, int, double) const {}
   template <class Reducer>
   __device__ __forceinline__ void sweep(const Index* listed, int first, int count, Reducer& reducer) const {
     sweep_exactly(of.p, {of.queries, listed}, {of.rows, nullptr, first, first + count - 1}, count, reducer);
@@ -110,9 +120,11 @@ struct MarkPairs {
   static_assert(Tile::ROWS == ROWS && Tile::THREADS == ROWS, "a thread owns one query");
   static_assert(LEAF == 64 && LEAF % Tile::COLS == 0, "a tile's columns lie in the two words of one leaf");
   unsigned (*marks)[ROWS];
+  Value* samples;  // gets each row's value in the first column
   Value limits[Tile::TM];
 
   __device__ __forceinline__ void take(int i, const Value (&values)[Tile::TN], Index first_col) const {
+    if (first_col + Tile::col(0) == 0) samples[Tile::row(i)] = values[0];
     Value least = fabs(values[0]);
 #pragma unroll
     for (int j = 1; j < Tile::TN; j++) least = fmin(least, fabs(values[j]));
@@ -132,10 +144,10 @@ struct CellSearch {
   static constexpr int NEEDLESS_SLACK = 64;
 
   // A thread writes its own column of each before the barriers of a block_reduce, and the sweep reads them after.
-  // The sweep's atomics on the marks lie between those barriers and one more, after which the owner reads them.
+  // The sweep writes the marks and samples between those barriers and one more, after which the owner reads them.
   struct Shared {
     Index queries[ROWS];
-    Value limits[ROWS];
+    Value limits[ROWS], samples[ROWS];
     unsigned marks[2 * WINDOW][ROWS];
   };
 
@@ -173,11 +185,12 @@ struct CellSearch {
     unsigned by_anyone = block_reduce(wanted, [](unsigned a, unsigned b) { return a | b; });
     int skipped = __ffs(by_anyone) - 1, first = place_at(skipped);
     int stop = place_at(min(skipped + stride, 32 - __clz(by_anyone)));
-    MarkPairs<typename Screen::Tile, Value> marker{shared.marks};
+    MarkPairs<typename Screen::Tile, Value> marker{shared.marks, shared.samples};
 #pragma unroll
     for (int i = 0; i < Screen::Tile::TM; i++) marker.limits[i] = shared.limits[Screen::Tile::row(i)];
     screen.sweep(shared.queries, first, stop - first, marker);
     __syncthreads();
+    if (n_swept == 0) screen.audit(task.at.query, first, shared.samples[threadIdx.x]);
     if (wanted) consume(wanted >> skipped, first, begin, stop);
     stride = min(2 * stride, WINDOW), n_swept += stop - first;
     return stop;
@@ -218,7 +231,7 @@ search_cells(int d, int width, const double* zeros, double zoom, double p, int n
              const double* scales, const int* rows, const float* singles, const __half* halves, const float* biases,
              const float* Q_singles, const double* Q_doubles, const double* query_scales, const int* query_rows,
              const float* query_singles, const __half* query_halves, const float* query_biases, const float* residuals,
-             const float* lengths, const double* offsets, const int* homes, int* precisions, int most_swept,
+             const float* lengths, const double* offsets, const int* homes, int* precisions, int most_swept, int* fault,
              const int* listed, int first, int count, int kind, double radius, double enough, int size, int rank,
              const int* labels, const double* numbers, const int* label_ranges, const double* number_facts,
              double* values, int* found, double* floors, Word* cheapest, bool* unfinished) {
@@ -227,7 +240,7 @@ search_cells(int d, int width, const double* zeros, double zoom, double p, int n
   if (precisions[blockIdx.x] != PRECISION) return;
   Operands operands{{Q_singles, Q_doubles, query_scales, query_rows, d}, {X_singles, X_doubles, scales, rows, d},
                     {query_singles, query_halves, query_biases, residuals, lengths}, {singles, halves, biases},
-                    width, zeros, zoom, p};
+                    width, zeros, zoom, p, fault};
   Cells cells{n_cells, starts, radii, between};
   Job job{kind, radius, enough, size, rank, labels, numbers, (const int2*)label_ranges, (const double2*)number_facts,
           values, found, floors, cheapest, unfinished};

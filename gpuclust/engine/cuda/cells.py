@@ -81,12 +81,15 @@ class Cells:
         device, grid = self.points.device, n_parts(selection.n_queries, TILE_THREADS)
         fastest = Precision.DOUBLE if self.p != 2 else Precision.HALF if self._width else Precision.SINGLE
         precisions = full(device, grid, fastest.value, np.int32)
-        args = *self._args, *queries.args, precisions, _GLANCE if glance else _NO_LIMIT, *selection, *job.args
+        most_swept = _GLANCE if glance else _NO_LIMIT
+        args = *self._args, *queries.args, precisions, most_swept, device.fault, *selection, *job.args
         for precision in range(fastest, len(Precision)):
             on_tensor_cores = precision == Precision.HALF
             kernel = SEARCH_ON_TENSOR_CORES if on_tensor_cores else SEARCH_ON_CORES
             shared = _TENSOR_SHAPE.shared_bytes if on_tensor_cores else 0
             device.launch(kernel, (precision,), grid, TILE_THREADS, *args, shared=shared)
+        if fastest != Precision.DOUBLE:
+            device.fault_unread = True
 
     def _homes(self, points: Points) -> Array:
         return nearest(points, self._pivots) if self._n_cells > 1 else points.device.zeros(points.n, np.int32)

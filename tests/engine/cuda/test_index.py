@@ -79,6 +79,17 @@ def test_a_block_moves_on_only_to_the_precision_that_it_needs(tensor_card, monke
     assert tensor_card.download(precisions[0]).max() == cells.Precision[needed]
 
 
+@pytest.mark.parametrize("factor", [0, 2], ids=["scores too low", "scores too high"])
+def test_a_broken_bound_raises_at_the_next_wait(card, factor, rng):
+    searched = block_of(card, rng.standard_normal((100, 16))).index(2)
+    singles, halves, biases = searched._finder.own.args[4:7]
+    broken = singles if halves is None else biases
+    broken.set(card.download(broken) * np.float32(factor))
+    found = searched.weights_within(1.0, np.inf)
+    with pytest.raises(RuntimeError, match="outside its error bound"):
+        card.download(found)
+
+
 @pytest.mark.parametrize("kind", ["ties", "bursts", "sentinels", "constant"])
 def test_leaves_stay_small(cuda, kind):
     X = awkward(kind, 3100, 2)
