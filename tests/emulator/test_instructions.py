@@ -14,12 +14,14 @@ pytestmark = pytest.mark.cuda
 
 MULTIPLY_F16 = Kernel("instructions.cu", "multiply_f16", [(0,)], min_arch=80, tensor_cores=True)
 MULTIPLY_F64 = Kernel("instructions.cu", "multiply_f64", [(0,)], min_arch=80)
+MULTIPLY_F64_PAIR = Kernel("instructions.cu", "multiply_f64_pair", [(0,)], min_arch=80)
 READ_GROUP = Kernel("instructions.cu", "read_group", [(0,), (1,)], min_arch=80)
 COLLECTIVES = Kernel("instructions.cu", "collectives", [(0,)], min_arch=80)
 ATOMICS = Kernel("instructions.cu", "atomics")
 ROUND_BOTH_WAYS = Kernel("instructions.cu", "round_both_ways")
 THROUGH_HALF = Kernel("instructions.cu", "through_half")
 DENORMALS = Kernel("instructions.cu", "denormals")
+WIDEN_EACH = Kernel("instructions.cu", "widen_each")
 
 
 @pytest.fixture
@@ -40,7 +42,11 @@ def run(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     ("kernel", "m", "k", "narrow", "wide"),
-    [(MULTIPLY_F16, 16, 16, "f2", "f4"), (MULTIPLY_F64, 8, 4, "f8", "f8")],
+    [
+        (MULTIPLY_F16, 16, 16, "f2", "f4"),
+        (MULTIPLY_F64, 8, 4, "f8", "f8"),
+        (MULTIPLY_F64_PAIR, 16, 4, "f8", "f8"),
+    ],
 )
 def test_fragment_layouts_give_the_matrix_product(run, rng, kernel, m, k, narrow, wide):
     A, B, C = (rng.integers(-9, 10, shape) for shape in [(m, k), (8, k), (m, 8)])
@@ -123,6 +129,11 @@ def test_half_conversions_round_like_numpy(run):
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(narrow, x.astype("f2"))
     np.testing.assert_array_equal(wide, narrow)
+
+
+def test_widening_keeps_denormals(run):
+    x = np.array([0, 2.0**-149, -(2.0**-127), 2.0**-126, -1.1, 3e38], "f4")
+    np.testing.assert_array_equal(run(WIDEN_EACH, 1, len(x), x, np.ones(len(x)))[-1], x.astype(float))
 
 
 def test_only_float32_denormals_flush(run):

@@ -25,6 +25,15 @@ template <int = 0> __global__ void multiply_f64(const double* A, const double* B
   C[2 * lane] = c[0], C[2 * lane + 1] = c[1];
 }
 
+// Part 1 of A and C is their rows from 8 on.
+template <int = 0> __global__ void multiply_f64_pair(const double* A, const double* B, double* C) {
+  const int lane = threadIdx.x;
+  double c[2][2];
+  for (int i = 0; i < 4; i++) c[i / 2][i % 2] = C[64 * (i / 2) + 2 * lane + i % 2];
+  mma_f64_pair(c[0], c[1], A[lane], A[32 + lane], B[lane]);
+  for (int i = 0; i < 4; i++) C[64 * (i / 2) + 2 * lane + i % 2] = c[i / 2][i % 2];
+}
+
 // Two groups of copies are in flight, and the wait leaves LEFT of them so.
 template <int LEFT> __global__ void read_group(const int* source, int group, int* out) {
   __shared__ int4 landed[2];
@@ -100,3 +109,5 @@ __global__ void denormals(float small, double tiny, float denormal, double* out)
   out[3] = sqrt(tiny * tiny);
   out[4] = denormal;
 }
+
+__global__ void widen_each(const float* x, double* wide) { wide[threadIdx.x] = widen(x[threadIdx.x]); }

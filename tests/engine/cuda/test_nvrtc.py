@@ -9,7 +9,7 @@ from tests.emulator.catalogue import shipped_kernels
 from tests.emulator.nvrtc import DEFAULT_ARCHS
 
 pytest.importorskip("cupy")
-from gpuclust.engine.cuda import compiler
+from gpuclust.engine.cuda import cells, compiler
 from gpuclust.engine.cuda.nearest import NEAREST_TENSOR
 from gpuclust.engine.cuda.tiles import TensorShape
 
@@ -47,6 +47,12 @@ def test_the_tensor_search_fits_the_cards_with_least_shared_memory(arch):
         dynamic = TensorShape(*variant[1:]).shared_bytes
         name = compiler.name_expression(NEAREST_TENSOR.name, variant)
         assert static[name] + dynamic <= machine.Settings(arch=arch).max_shared
+
+
+def test_the_sweep_of_cells_fits_the_cards_with_least_shared_memory():
+    rows = rows_of("-m", "tests.emulator.nvrtc", "--json", "--arch", 86, cells.SEARCH_ON_TENSOR_CORES.file)
+    (static,) = (row["shared"] for row in rows if row["kernel"] == "search_cells<0>")
+    assert static + cells._TENSOR_SHAPE.shared_bytes <= machine.Settings(arch=86).max_shared
 
 
 DISASSEMBLE_SUMS = """
@@ -131,7 +137,7 @@ def test_the_emulators_probes_are_valid_cuda(monkeypatch, tmp_path):
     support.copy_kernels(monkeypatch, tmp_path)
     templates = [
         {"file": "instructions.cu", "name": name, "variants": [[1]], "min_arch": 80}
-        for name in ("multiply_f64", "read_group", "collectives")
+        for name in ("multiply_f64", "multiply_f64_pair", "read_group", "collectives")
     ]
     problems = problems_of(
         tmp_path, *templates, {"file": "patterns.cu", "name": "sum_vectors", "variants": [["float"]]}
