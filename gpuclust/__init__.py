@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import metrics as metrics
     from .centroid.kmeans import KMeans as KMeans
+    from .centroid.kmedoids import KMedoids as KMedoids
     from .centroid.minibatch_kmeans import MiniBatchKMeans as MiniBatchKMeans
     from .centroid.plusplus import kmeans_plusplus as kmeans_plusplus
     from .density.dbscan import DBSCAN as DBSCAN
@@ -17,8 +18,11 @@ if TYPE_CHECKING:
     from .density.mean_shift import MeanShift as MeanShift
     from .density.mean_shift import estimate_bandwidth as estimate_bandwidth
     from .density.optics import OPTICS as OPTICS
+    from .hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from .hierarchy.trees import linkage as linkage
     from .mixture.fuzzy_cmeans import FuzzyCMeans as FuzzyCMeans
     from .mixture.gaussian_mixture import GaussianMixture as GaussianMixture
+    from .spectral.spectral_clustering import SpectralClustering as SpectralClustering
 
 __version__ = "0.1.0"
 
@@ -34,6 +38,10 @@ _HOMES = {
     "MeanShift": ".density.mean_shift",
     "estimate_bandwidth": ".density.mean_shift",
     "suggest_eps": ".density.knee",
+    "AgglomerativeClustering": ".hierarchy.agglomerative",
+    "linkage": ".hierarchy.trees",
+    "KMedoids": ".centroid.kmedoids",
+    "SpectralClustering": ".spectral.spectral_clustering",
 }
 _MODULES = ["metrics"]
 __all__ = [*_HOMES, *_MODULES]

@@ -57,6 +57,8 @@ ARRAY = Rule(
     "an array-like",
 )
 VERBOSE = integer(0) | BOOLEAN
+DICT = Rule(lambda value: isinstance(value, dict), "a dict")
+MEMORY = Rule(lambda value: isinstance(value, str) or hasattr(value, "cache"), "a str or a cache") | NONE
 N_JOBS = Rule(lambda value: isinstance(value, Integral), "an int") | NONE
 DEVICE = Rule(is_device_name, "'auto', 'cpu', 'cuda' or 'cuda:N'")
 RANDOM_STATE = Rule(

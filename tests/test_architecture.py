@@ -10,7 +10,7 @@ from tests.processes import ROOT, output_of
 LAYERS = [
     {"cli", "__main__"},
     {"tables"},
-    {"centroid", "mixture", "density", "metrics"},
+    {"centroid", "mixture", "density", "hierarchy", "spectral", "metrics"},
     {"estimator", "parameters", "progress"},
     {"engine"},
 ]

@@ -15,11 +15,14 @@ ESTIMATORS = [
     gpuclust.HDBSCAN(),
     gpuclust.OPTICS(),
     gpuclust.MeanShift(bandwidth=1.0),
+    gpuclust.AgglomerativeClustering(),
+    gpuclust.KMedoids(3),
+    gpuclust.SpectralClustering(3, n_init=2),
 ]
 
 
 def expected_failures(estimator):
-    if "random_state" not in estimator.get_params():
+    if "random_state" not in estimator.get_params() or isinstance(estimator, gpuclust.SpectralClustering):
         return {}
     return {"check_sample_weight_equivalence_on_dense_data": "shuffled rows start differently"}
 

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from ..engine.contract import Array
+from ..metrics.space import Memory, NeighborEstimator
 from ..parameters import NONE, Rule, integer, real
-from .space import Memory, NeighborEstimator
 
 _ROUNDING = 1e-12  # ten weights of 0.1 must make 1, in whatever order they are added
 
@@ -76,7 +76,7 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A negative weight can keep a row's neighbours from being core."""
-        space = self._training_space(X, sample_weight)
+        space = self._training_space(X, sample_weight, signed_weights=True)
         self._radius = space.geometry.radius(self.eps)
         enough = self.min_samples * (1 if space.weights is None else 1 - _ROUNDING)
         labels, core_rows, core_labels = space.new_index().radius_components(self._radius, enough)

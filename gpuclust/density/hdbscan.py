@@ -9,10 +9,10 @@ from ..engine import host
 from ..engine.contract import Array
 from ..engine.gate import placed_like
 from ..engine.rows import host_points
+from ..hierarchy.spanning_tree import spanning_tree
+from ..metrics.space import Memory, NeighborEstimator, Space
 from ..parameters import BOOLEAN, NONE, Rule, check_parameters, integer, one_of, real
 from .representatives import medoid, members_of
-from .space import Memory, NeighborEstimator, Space
-from .spanning_tree import spanning_tree
 from .stability import Choice, Flat, as_table, flatten, scores
 
 _CUT_PARAMETERS = (
@@ -127,15 +127,14 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
         space.check_min_samples(self._min_samples)
         index = space.new_index()
         cores = self._cores(space, index.kth_distances(self._min_samples))
-        tree = host.single_linkage(spanning_tree(index, cores))
+        edges = spanning_tree(index, cores)
         del index
+        tree = host.dendrogram_of(edges, host.by_weight(edges))
         self._tree = tree._replace(heights=space.geometry.restore(tree.heights) / self.alpha)
         self._condensed, self._flat = self._cut(self.__dict__)
         strengths, outlier_scores = scores(self._condensed, self._flat)
         self._store_centers(space, strengths)
-        self._training = Memory(
-            space, space.copy_of(np.arange(space.n_samples)) if space.data else None, cores
-        )
+        self._training = Memory.of_all(space, cores)
         self.probabilities_, self.outlier_scores_ = space.deliver(strengths), space.deliver(outlier_scores)
         self.labels_, self.device_ = space.deliver(self._flat.labels.copy()), space.device.name
         return self
@@ -214,7 +213,7 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
                 [np.average(X[rows], 0, strengths[rows]) for rows in clusters], (-1, X.shape[1])
             )
         if self.store_centers != "centroid":
-            points = host_points(space.points)
+            measure = space.geometry.measure
             self.medoids_ = X[
-                [rows[medoid(points[rows], strengths[rows], space.geometry)] for rows in clusters]
+                [rows[medoid(space.points.take(rows), strengths[rows], measure)] for rows in clusters]
             ]

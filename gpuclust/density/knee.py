@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..metrics.geometry import METRIC, Geometry
+from ..metrics.space import Space
 from ..parameters import DEVICE, NONE, check_parameters, integer, real
-from .space import Space
 
 _RULES = {"min_samples": integer(1), "metric": METRIC, "p": real(0, closed="right") | NONE, "device": DEVICE}
 _FARTHEST_SHARE = 0.01  # left out of the chord, or one far outlier would put the knee at the last row

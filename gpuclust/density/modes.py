@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..engine import host
 from ..engine.neighbors import Index
 
 _SETTLED = 1e-3  # of the bandwidth, as in scikit-learn
@@ -19,18 +20,9 @@ class Modes(NamedTuple):
     n_iter: int
 
 
-def _groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return an order that puts equal rows together, and where each run of them starts."""
-    mixer = np.random.default_rng(0).integers(0, 2**63, keys.shape[1], np.uint64) * 2 + 1
-    raw = (keys + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
-    order = ((raw ^ (raw >> 32)) * mixer).sum(axis=1).argsort(kind="stable")
-    ordered = keys[order]
-    return order, np.flatnonzero(np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1)))
-
-
 def _distinct(points: np.ndarray, bandwidth: float) -> np.ndarray:
-    order, starts = _groups(np.rint(points / (bandwidth * _SAME_PLACE)) if bandwidth else points)
-    return points[np.sort(order[starts])]
+    firsts = host.first_copies(np.rint(points / (bandwidth * _SAME_PLACE)) if bandwidth else points)
+    return points[firsts == np.arange(len(points))]
 
 
 def bin_seeds(
@@ -38,8 +30,8 @@ def bin_seeds(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the middles of the grid cells that hold enough weight, and a row of each."""
     cells = np.rint(X / bandwidth)
-    order, starts = _groups(cells)
-    rows = order[starts[np.add.reduceat(weights[order], starts) >= min_weight]]
+    held = np.bincount(host.first_copies(cells), weights)
+    rows = np.flatnonzero((held > 0) & (held >= min_weight))
     return cells[rows] * bandwidth, X[rows]
 
 

@@ -10,8 +10,8 @@ from sklearn.base import ClusterMixin
 from ..engine import host
 from ..engine.contract import Array
 from ..engine.neighbors import Ordering
-from ..parameters import BOOLEAN, NONE, Rule, integer, one_of, real
-from .space import Memory, NeighborEstimator
+from ..metrics.space import Memory, NeighborEstimator
+from ..parameters import BOOLEAN, MEMORY, NONE, Rule, integer, one_of, real
 
 _SHARE = Rule(
     lambda value: not isinstance(value, Integral) and real(0, 1, "both").accepts(value),
@@ -64,8 +64,7 @@ class OPTICS(ClusterMixin, NeighborEstimator):
         "xi": real(0, 1, "both"),
         "predecessor_correction": BOOLEAN,
         "min_cluster_size": integer(2) | _SHARE | NONE,
-        "memory": Rule(lambda value: isinstance(value, str) or hasattr(value, "cache"), "a str or a cache")
-        | NONE,
+        "memory": MEMORY,
     }
 
     def __init__(
@@ -130,7 +129,7 @@ class OPTICS(ClusterMixin, NeighborEstimator):
             self._labels, self._reaches = self._by_xi(walk, min_samples)
         else:
             self._labels, self._reaches = _by_eps(walk, core_distances, eps)
-        self._training = Memory(space, space.copy_of(np.arange(n)) if space.data else None, cores)
+        self._training = Memory.of_all(space, cores)
         self.ordering_, self.reachability_, self.predecessor_ = map(space.deliver, walk)
         self.core_distances_, self.device_ = space.deliver(core_distances), device.name
         self.labels_ = space.deliver(self._labels.copy())

@@ -99,6 +99,25 @@ class Statistics(NamedTuple):
     objective: float  # the weighted sum of the rows' log-likelihoods, or of their fuzzy objectives
 
 
+class Measure(NamedTuple):
+    """A distance: the reduced distance of order p (see ``neighbors``), put through a monotone function.
+
+    ``finish`` is "none", "root" (the p-th), "half", or "arc": 2 asin(min(sqrt(reduced) / 2, 1)).
+    """
+
+    p: float
+    finish: str
+
+
+class Groups(NamedTuple):
+    """Of a block's points, on its device."""
+
+    labels: Array  # int32, from 0
+    n_groups: int
+    floors: Array  # float64, finite
+    caps: Array  # float64, at least the floors; may be infinite
+
+
 class Partition(Protocol):
     """The labels of one block through a run of Lloyd's algorithm.
 
@@ -180,6 +199,27 @@ class Block(Protocol):
 
     def index(self, p: float) -> Index:
         """Prepare to find neighbours by the Minkowski distance of order p > 0."""
+
+    def distances(self, other: "Block", measure: Measure) -> Array:
+        """Return the float64 matrix of distances to points of either dtype, by the reference's arithmetic."""
+
+    def condensed(self, measure: Measure) -> np.ndarray:
+        """Return the upper triangle of our own ``distances``, row by row, on the host.
+        We have 2 rows or more.
+        """
+
+    def capped_sums(self, queries: "Block", measure: Measure, groups: Groups) -> tuple[Array, Array]:
+        """Sum each query's float64 distances d to our points, times their weights, in two parts.
+
+        The first, (n_queries, n_groups), sums ``min(d, cap) - min(d, floor)`` over each group.
+        The second, (n_queries,), sums ``min(d, floor)`` over all points.
+        """
+
+    def gaussian_sums(self, gamma: float, vectors: Array) -> Array:
+        """Multiply float64 (n_samples, b) vectors by exp(-gamma * squared distances), without its diagonal.
+
+        That matrix is exactly symmetric, right to 1e-12, and 0 where the exponent is under -700.
+        """
 
     # The rest serve soft clustering, on blocks without scales. Only ``responsibilities`` and a given
     # table may take memory in proportion to n_samples * n_components.

@@ -1,4 +1,4 @@
-"""The way in for precomputed distances, which stay on the host. Infinity means "not connected"."""
+"""The way in for precomputed matrices, which stay on the host. An infinite distance means "not connected"."""
 
 from typing import Any
 
@@ -13,6 +13,23 @@ _ROUNDING = 1e-4  # of the largest distance nearby, as float32 dot products leav
 
 def admit_distances(X: Any, estimator: Any, reset: bool) -> Any:
     """Return a C-contiguous float array, or a CSR array. For a fit (``reset``) it is square and symmetric."""
+    matrix = _admit(X, estimator, reset, "distances")
+    if reset and sparse.issparse(matrix):
+        return _both_ways(matrix)
+    if reset:
+        _check_symmetry(matrix)
+    return matrix
+
+
+def admit_affinities(X: Any, estimator: Any, reset: bool) -> Any:
+    """As for distances, but finite. An edge that differs by direction gets the mean of the two."""
+    matrix = _admit(X, estimator, reset, "affinities")
+    if matrix.max() == np.inf:
+        raise ValueError("Input X contains infinity, which cannot be an affinity.")
+    return (matrix + matrix.T) / 2 if reset and (matrix != matrix.T).sum() else matrix
+
+
+def _admit(X: Any, estimator: Any, reset: bool, what: str) -> Any:
     if sparse.issparse(X):
         matrix = sparse.csr_array(X, dtype=np.float64, copy=True)
         matrix.sum_duplicates()
@@ -27,15 +44,11 @@ def admit_distances(X: Any, estimator: Any, reset: bool) -> Any:
         )
     if estimator is not None:
         match_columns(estimator, X if hasattr(X, "columns") else matrix, reset)
-    _check_values(matrix)
-    if reset and sparse.issparse(matrix):
-        return _both_ways(matrix)
-    if reset:
-        _check_symmetry(matrix)
+    _check_values(matrix, what)
     return matrix
 
 
-def _check_values(matrix: Any) -> None:
+def _check_values(matrix: Any, what: str) -> None:
     if (matrix.data if sparse.issparse(matrix) else matrix).min(initial=0) >= 0:
         return
     if sparse.issparse(matrix):
@@ -48,7 +61,7 @@ def _check_values(matrix: Any) -> None:
     problem = (
         "Input X contains NaN"
         if np.isnan(matrix[row, column])
-        else "Negative values in data passed as distances"
+        else f"Negative values in data passed as {what}"
     )
     raise ValueError(f"{problem} at row {row}, column {column}.")
 

@@ -32,19 +32,24 @@ class Admitted(NamedTuple):
         return self.rows.n_samples if self.weights is None else float(self.weights.sum())
 
     def check_room(self, n_columns: int, alternative: str) -> None:
-        """Refuse a result of this many floats a row if it cannot fit, before the system kills us for it."""
-        size = self.rows.n_samples * n_columns * self.dtype.itemsize
-        for device in (self.rows.device, self.home) if size > _ALWAYS_FITS else ():
-            if size > (free := device.free_memory()):
-                raise MemoryError(
-                    f"A {self.rows.n_samples:,} x {n_columns:,} {self.dtype} result needs "
-                    f"{size / 1e9:,.1f} GB, and {device.name} has {free / 1e9:,.1f} GB free. {alternative}"
-                )
+        """Refuse a result of this many floats a row if it cannot fit."""
+        n, size = self.rows.n_samples, self.rows.n_samples * n_columns * self.dtype.itemsize
+        for device in (self.rows.device, self.home):
+            check_room(device, size, f"A {n:,} x {n_columns:,} {self.dtype} result", alternative)
 
     def deliver(self, per_row: PerBlock) -> Array:
         """Return per-row results as one array, on the input's device."""
         array, device = self.rows.joined(per_row), self.rows.device
         return array if device is self.home else self.home.upload(device.download(array))
+
+
+def check_room(device: Device, size: int, what: str, alternative: str) -> None:
+    """Refuse what cannot fit, before the system kills us for it."""
+    if size > _ALWAYS_FITS and size > (free := device.free_memory()):
+        raise MemoryError(
+            f"{what} needs {size / 1e9:,.1f} GB, and {device.name} has {free / 1e9:,.1f} GB free. "
+            f"{alternative}"
+        )
 
 
 def is_on_gpu(array: Any) -> bool:

@@ -1,25 +1,29 @@
-"""Sequential work on host arrays that algorithms need whichever device holds the rows."""
+"""Work on host arrays, mostly sequential, that algorithms need whichever device holds the rows."""
 
+from .cpu import sparse, triangle
 from .cpu.cholesky import whiteners
 from .cpu.condensed import Condensed, condense, excess_of_mass, inherit, raise_maxima
-from .cpu.dendrogram import Dendrogram, Edges, accept_links, numbered_by_first_row, single_linkage, tops_after
+from .cpu.copies import first_copies
+from .cpu.dendrogram import (
+    Dendrogram,
+    Edges,
+    accept_links,
+    by_weight,
+    dendrogram_of,
+    keep_above_children,
+    numbered_by_first_row,
+    tops_after,
+)
+from .cpu.index.ward_chain import ward_chain
 from .cpu.matrix_index import MatrixIndex
+from .cpu.pair_sums import gaussians_in_place, given_capped_sums
 from .cpu.steep import label_innermost, valleys
 
 __all__ = [
-    "Condensed",
-    "Dendrogram",
-    "Edges",
-    "MatrixIndex",
-    "accept_links",
-    "condense",
-    "excess_of_mass",
-    "inherit",
-    "label_innermost",
-    "numbered_by_first_row",
-    "raise_maxima",
-    "single_linkage",
-    "tops_after",
-    "valleys",
-    "whiteners",
-]
+    "Condensed", "Dendrogram", "Edges", "MatrixIndex", "accept_links", "by_weight", "condense",
+    "dendrogram_of",
+    "excess_of_mass", "first_copies", "gaussians_in_place",
+    "given_capped_sums", "inherit", "keep_above_children", "label_innermost",
+    "numbered_by_first_row", "raise_maxima", "sparse", "tops_after", "triangle", "valleys",
+    "ward_chain", "whiteners",
+]  # fmt: skip

@@ -43,7 +43,8 @@ class Forest(Protocol):
     def cheapest_edges(self) -> Links:
         """Return a cheapest edge out of each of two or more components; one of them may be left without.
 
-        Which of several equally cheap edges may vary from run to run: the tree's weights, and the
+        Unless the forest is ordered, which of several equally cheap edges may vary from run to
+        run: the tree's weights, and the
         components that remain when it is cut at any height, do not depend on that.
         """
 
@@ -82,8 +83,22 @@ class Index(Protocol):
         None means our own rows.
         """
 
-    def forest(self, cores: Array) -> Forest:
-        """Start Boruvka's algorithm. ``cores`` (float64) usually come from ``kth_distances``."""
+    def nearest_rows(self, k: int, queries: "Block | None" = None) -> tuple[Array, Array]:
+        """Return each query's k nearest rows (int32) and their distances, by distance and then by row."""
+
+    def ward_nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for some of our rows (int64), the other row that is cheapest to merge with, and that cost.
+
+        With the block's weights s and t, it is ``distance * (s * t / (s + t))``; ties go to the lower row.
+        All are on the host. Only for p = 2, on two or more float64 rows with weights of at least 1.
+        """
+
+    def forest(self, cores: Array, ordered: bool = False) -> Forest:
+        """Start Boruvka's algorithm. ``cores`` (float64) usually come from ``kth_distances``.
+
+        If ``ordered``, edges of equal weight rank by their lower and then their higher row, so the tree is
+        unique. That is asked only with cores of 0 on rows that all differ, where ties are few.
+        """
 
     def nearest_reachable(self, queries: "Block", cores: Array) -> tuple[Array, Array]:
         """Return, for each query, the row (int64) with the least max(core, distance), and that value.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
-from .contract import SEED_TIE, Fuzzy, Gaussians, Statistics
+from .contract import SEED_TIE, Fuzzy, Gaussians, Measure, Statistics
 from .neighbors import Ordering
 
 
@@ -19,6 +19,22 @@ def reduced_distances(A: np.ndarray, B: np.ndarray, p: float) -> np.ndarray:
         apart = np.abs(a[:, None] - b)
         result = np.maximum(result, apart) if p == np.inf else result + apart**p
     return result
+
+
+def distances(A: np.ndarray, B: np.ndarray, measure: Measure) -> np.ndarray:
+    reduced = reduced_distances(A, B, measure.p)
+    if measure.finish in ("none", "half"):
+        return reduced if measure.finish == "none" else reduced / 2
+    return (
+        reduced ** (1 / measure.p)
+        if measure.finish == "root"
+        else 2 * np.arcsin(np.minimum(reduced**0.5 / 2, 1))
+    )
+
+
+def ward_costs(X: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    costs = sq_distances(X, X) * (np.outer(sizes, sizes) / np.add.outer(sizes, sizes))
+    return costs + np.diag(np.full(len(X), np.inf))
 
 
 def unit_rows(X: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from . import reference
-from .contract import DISTANCE_TOLERANCE, Block, Device, Fuzzy, Gaussians
+from .contract import DISTANCE_TOLERANCE, Block, Device, Fuzzy, Gaussians, Groups, Measure
 
 # Rows, columns and centres that reach the narrow, middling and wide kernels, off every tile's edge.
 _SHAPES = [(701, 3, 7), (403, 16, 33), (301, 70, 130), (523, 5, 70), (67, 1030, 5)]
@@ -101,7 +101,24 @@ def _neighbors(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     assert_array_equal(index.ball_sums(X[:9], radius)[0], (distances[:9] <= radius).sum(axis=1))
 
 
-_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding, _soft, _neighbors]
+def _all_pairs(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
+    device, X, measure = block.device, X[:150], Measure(2, "root")
+    block, want = block.take(np.arange(150)), reference.distances(X, X, measure)
+    assert_array_equal(device.download(block.distances(block, measure)), want)
+    assert_array_equal(block.condensed(measure), want[np.triu_indices(150, 1)])
+    labels, floors = np.arange(150, dtype=np.int32) % 3, want[0] / 2
+    groups = Groups(device.upload(labels), 3, device.upload(floors), device.upload(want[0].copy()))
+    over = device.download(block.capped_sums(block, measure, groups)[0])
+    assert_allclose(over, (want.clip(floors, want[0]) - floors) @ np.eye(3)[labels], rtol=1e-9)
+    sums = device.download(block.gaussian_sums(0.01, device.upload(X)))
+    assert_allclose(sums, (np.exp(-0.01 * want**2) - np.eye(150)) @ X, rtol=1e-9)
+    ranked = reference.sq_distances(X, X).argsort(kind="stable")
+    assert_array_equal(device.download(block.index(2).nearest_rows(5)[0]), ranked[:, :5])
+    partners = device.block(device.upload(X)).weighted(labels + 1.0).index(2).ward_nearest(np.arange(150))[0]
+    assert_array_equal(partners, reference.ward_costs(X, labels + 1.0).argmin(axis=1))
+
+
+_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding, _soft, _neighbors, _all_pairs]
 
 
 def outcomes(device: Device) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.contract import Block
+from ..engine.contract import Block, Measure
 from ..engine.gate import Admitted
 from ..parameters import one_of
 
@@ -39,6 +39,18 @@ class Geometry(NamedTuple):
         if options:
             raise ValueError(f"metric={metric!r} does not take the metric_params {sorted(options)}.")
         return cls(metric, float(order))
+
+    @property
+    def is_euclidean(self) -> bool:
+        return self.measure == (2, "root")
+
+    @property
+    def measure(self) -> Measure:
+        """``restore``, for the engine to apply."""
+        plain = self.metric == "sqeuclidean" or self.p in (1, math.inf)
+        return Measure(
+            self.p, {"cosine": "half", "haversine": "arc"}.get(self.metric, "none" if plain else "root")
+        )
 
     def points(self, data: Admitted) -> Block:
         """Return the rows in the coordinates where this is a Minkowski distance."""

@@ -70,9 +70,21 @@ def _merge(ends: np.ndarray, order: np.ndarray, tops: np.ndarray, tree: Dendrogr
             put(tops, top, n + merge)
 
 
-def single_linkage(edges: Edges) -> Dendrogram:
-    """Merge along the edges of a spanning tree, shortest first."""
-    n, order = len(edges.weights) + 1, edges.weights.argsort()
+def by_weight(edges: Edges, *for_ties: np.ndarray) -> np.ndarray:
+    """Return the order of the edges by weight and then by the given keys. A stable sort is 5 times slower."""
+    order = edges.weights.argsort()
+    if for_ties:
+        tied = np.concatenate([[False], edges.weights[order[1:]] == edges.weights[order[:-1]], [False]])
+        places = np.flatnonzero(tied[1:] | tied[:-1])
+        order[places] = order[places][
+            np.lexsort([key[order[places]] for key in (*for_ties[::-1], edges.weights)])
+        ]
+    return order
+
+
+def dendrogram_of(edges: Edges, order: np.ndarray) -> Dendrogram:
+    """Merge the clusters at the two ends of each edge, in the given order."""
+    n = len(order) + 1
     tree = Dendrogram(np.empty((n - 1, 2), np.int32), edges.weights[order], np.zeros(2 * n - 1, np.int32))
     tree.sizes[:n] = 1
     _merge(edges.ends, order, np.arange(2 * n - 1, dtype=np.int32), tree)
@@ -110,3 +122,11 @@ def numbered_by_first_row(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     numbers, labels = np.full(groups.max() + 1, -1, np.int32), np.empty(len(groups), np.int32)
     originals = np.empty(min(len(numbers), len(groups)), np.int32)
     return labels, originals[: _number(groups, numbers, labels, originals)]
+
+
+@kernel
+def keep_above_children(edges: Edges, latest: np.ndarray) -> None:
+    """Raise any merge that rounding has left under an earlier one of its ends. ``latest`` starts at 0."""
+    for merge in range(len(edges.weights)):
+        a, b = edges.ends[merge, 0], edges.ends[merge, 1]
+        edges.weights[merge] = latest[a] = latest[b] = max(edges.weights[merge], latest[a], latest[b])

@@ -2,10 +2,23 @@
 
 import numpy as np
 
-from ..contract import Block, Device, Fuzzy, Gaussians, Moments, Move, Partition, Seeder, Statistics, Survey
+from ..contract import (
+    Block,
+    Device,
+    Fuzzy,
+    Gaussians,
+    Groups,
+    Measure,
+    Moments,
+    Move,
+    Partition,
+    Seeder,
+    Statistics,
+    Survey,
+)
 from ..frame import Frame, frame_of, sampled_rows
 from ..neighbors import Index
-from . import mixture, nearest, pairwise, rowwise
+from . import all_pairs, mixture, nearest, pair_sums, pairwise, rowwise
 from .buffers import plain
 from .centers import move_centers
 from .index.search import CpuIndex
@@ -97,6 +110,18 @@ class CpuBlock:
 
     def index(self, p: float) -> Index:
         return CpuIndex(self, p)
+
+    def distances(self, other: Block, measure: Measure) -> np.ndarray:
+        return all_pairs.distances(self.points, Points.of(other.X, other.scales), measure)
+
+    def condensed(self, measure: Measure) -> np.ndarray:
+        return all_pairs.condensed(self.points, measure)
+
+    def capped_sums(self, queries: Block, measure: Measure, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+        return pair_sums.capped_sums(self.points, Points.of(queries.X, queries.scales), measure, groups)
+
+    def gaussian_sums(self, gamma: float, vectors: np.ndarray) -> np.ndarray:
+        return pair_sums.gaussian_sums(self.points, gamma, vectors)
 
     def expectations(
         self, model: Gaussians | Fuzzy, anchors: np.ndarray, kind: str | None = None

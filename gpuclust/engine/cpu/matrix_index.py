@@ -108,6 +108,21 @@ def _kth(start: int, stop: int, graph: _Graph, k: int, own: bool, out: np.ndarra
 
 
 @kernel
+def _list_within(
+    start: int, stop: int, graph: _Graph, kth: np.ndarray, own: bool, rows: np.ndarray, distances: np.ndarray
+) -> None:
+    """List what is under each row's k-th distance, then fill up with the first that are at it."""
+    for row in range(start, stop):
+        rows[row, 0], distances[row, 0], count = row, 0.0, np.int64(own)
+        for turn in range(2):
+            for at in range(graph.starts[row], graph.starts[row + 1]):
+                column, distance = _entry(graph, row, at)
+                wanted = distance == kth[row] if turn else distance < kth[row]
+                if wanted and count < rows.shape[1] and not (own and column == row):
+                    rows[row, count], distances[row, count], count = column, distance, count + 1
+
+
+@kernel
 def _cheapest(
     start: int,
     stop: int,
@@ -220,7 +235,19 @@ class MatrixIndex:
         graph.sweep(lambda *args: _kth(*args, k, queries is None, found, np.empty(2 * k + 16)))
         return found
 
-    def forest(self, cores: np.ndarray) -> Forest:
+    def nearest_rows(self, k: int, queries: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        graph, kth = self._graph if queries is None else _Graph.of(queries), self.kth_distances(k, queries)
+        for row in np.flatnonzero(kth == np.inf)[:1]:
+            raise ValueError(f"Row {row} has distances to fewer than {k} neighbours.")
+        rows, distances = np.empty((len(kth), k), np.int32), np.empty((len(kth), k))
+        graph.sweep(_list_within, kth, queries is None, rows, distances)
+        order = np.lexsort((rows, distances))
+        return np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1)
+
+    def ward_nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raise TypeError("Centroids need coordinates, not distances.")
+
+    def forest(self, cores: np.ndarray, ordered: bool = False) -> Forest:
         return _MatrixForest(self._graph, plain(cores))
 
     def nearest_reachable(self, queries: Any, cores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,28 +12,25 @@ import numpy as np
 
 from ..contract import DISTANCE_TOLERANCE
 from ..frame import Frame
-from .buffers import aligned, scratch
+from .buffers import scratch
 from .jit import inlined, kernel, routine
-from .points import DOUBLES, NONE, Points, coordinates, factor, sq_distance
+from .panels import BAND, frame_rows, panels_of, pitch_of
+from .points import NONE, Points, factor, sq_distance
 from .simd import (
     LANES,
     REGISTER,
     add_product,
     add_sq_difference,
     bits,
-    convert,
     first_bits,
     full_like,
     load,
-    load_first,
     lowest_bit,
     multiply_add,
     prefetch,
-    splat,
     sqrt,
     store,
     store_first,
-    total,
     transpose,
 )
 from .threads import parallel
@@ -42,7 +39,6 @@ from .tile import TILE_ROWS, tile
 _WIDEST_DIRECT = 16
 _NARROWEST_MIRRORED = 64  # below this, computing a distance again is cheaper than fetching it
 _CHAIN = 64  # columns summed in one chain: rounding error grows with a chain's length
-_BAND = 64  # rows that a thread frames at a time
 _CACHED_BYTES = 1 << 18  # of panels, which a band's rows pass over together
 
 
@@ -60,44 +56,6 @@ class _Band(NamedTuple):
     pitch: int
     sq_norms: np.ndarray
     sums: np.ndarray
-
-
-@routine
-def _frame_rows(
-    points: Points, frame: Frame, first: int, n: int, rows: np.ndarray, pitch: int, sq_norms: np.ndarray
-) -> None:
-    """Write n framed rows, repeating the last point as padding. Too long a row gets an infinite norm."""
-    d = points.X.shape[1]
-    for i in range(n):
-        row, squares = min(first + i, len(points.X) - 1), splat(0.0, DOUBLES)
-        for column in range(0, d, DOUBLES):
-            x = (
-                coordinates(points, row, column) - load_first(frame.origin, column, d - column, DOUBLES)
-            ) * frame.zoom
-            squares = multiply_add(x, x, squares)
-            store(rows, i * pitch + column, convert(x, rows))
-        sq_norms[i] = total(squares) if total(squares) < 1e36 else np.inf
-
-
-@kernel
-def _lay_out(
-    start: int,
-    stop: int,
-    points: Points,
-    frame: Frame,
-    plan: _Plan,
-    rows: np.ndarray,
-    starts: np.ndarray,
-    side: int,
-) -> None:
-    (_, depth, lanes), pitch = plan.panels.shape, starts[1]
-    for panel in range(start, stop):
-        _frame_rows(points, frame, panel * lanes, lanes, rows, pitch, plan.sq_norms[panel * lanes :])
-        for lane in range(0, lanes, side):
-            for column in range(0, depth, side):
-                transpose(
-                    rows, starts, lane, column, plan.panels, (panel * depth + column) * lanes + lane, lanes
-                )
 
 
 @routine
@@ -158,11 +116,11 @@ def _fill(
     (n, d), m, width, unit = A.X.shape, len(B.X), len(lanes), 1 / frame.zoom
     n_panels, every_lane = len(plan.panels), first_bits(width)
     # Narrow rows are bound by writing, which is fastest a few rows at a time.
-    height, cached = TILE_ROWS if d <= _CHAIN else _BAND, max(_CACHED_BYTES // (d * width * out.itemsize), 1)
+    height, cached = TILE_ROWS if d <= _CHAIN else BAND, max(_CACHED_BYTES // (d * width * out.itemsize), 1)
     for item in range(start, stop):
-        first = _band_of(item, -(-n // _BAND), plan.mirrored) * _BAND
-        n_rows = min(_BAND, n - first)
-        _frame_rows(A, frame, first, n_rows + -n_rows % TILE_ROWS, band.rows, band.pitch, band.sq_norms)
+        first = _band_of(item, -(-n // BAND), plan.mirrored) * BAND
+        n_rows = min(BAND, n - first)
+        frame_rows(A, frame, first, n_rows + -n_rows % TILE_ROWS, band.rows, band.pitch, band.sq_norms)
         for low in range(first // width if plan.mirrored else 0, n_panels, cached):
             for top in range(0, n_rows, height):
                 for panel in range(low, min(low + cached, n_panels)):
@@ -188,12 +146,12 @@ def _fill(
 @kernel
 def _mirror(start: int, stop: int, out: np.ndarray, starts: np.ndarray, side: int) -> None:
     """Copy what lies right of the diagonal's squares to the left of them."""
-    n, n_bands, mirrored = len(out), -(-len(out) // _BAND), True
+    n, n_bands, mirrored = len(out), -(-len(out) // BAND), True
     for item in range(start, stop):
-        first = _band_of(item, n_bands, mirrored) * _BAND
-        for left in range(0, first, _BAND):
-            for i in range(first, min(first + _BAND, n), side):
-                for j in range(left, left + _BAND, side):
+        first = _band_of(item, n_bands, mirrored) * BAND
+        for left in range(0, first, BAND):
+            for i in range(first, min(first + BAND, n), side):
+                for j in range(left, left + BAND, side):
                     if i + side <= n:
                         transpose(out, starts, 0, j * n + i, out, i * n + j, n)
                     else:
@@ -214,34 +172,26 @@ def pairwise(A: Points, other: Points | None, frame: Frame, squared: bool) -> np
     (n, d), m, dtype = A.X.shape, len(B.X), A.X.dtype
     side = REGISTER * 4 // dtype.itemsize
     width = side if m <= LANES * 2 // dtype.itemsize else LANES * 4 // dtype.itemsize
-    n_panels, pitch = (
-        -(-m // width),
-        -(-d // 16) * 16 + 16,
-    )  # the extra line keeps rows in different cache sets
+    n_panels, pitch = -(-m // width), pitch_of(d)
     if not 1e-30 < frame.zoom < 1e30 and dtype == np.float32:
         frame = frame._replace(zoom=min(max(frame.zoom, 2.0**-100), 2.0**100))
     plan = _Plan(
-        aligned((n_panels, -(-d // side) * side, width), dtype),
-        np.empty(n_panels * width, dtype),
+        *panels_of(B, frame, width, dtype),
         _closeness(dtype, d, squared),
         float(np.finfo(dtype).tiny) * d * 2.0**24,
         squared,
         other is None and d >= _NARROWEST_MIRRORED,
     )
-    out, starts = np.empty((n, m), dtype), np.arange(max(width, 2))
-
-    def lay_out(start: int, stop: int) -> None:
-        _lay_out(start, stop, B, frame, plan, scratch("rows", _BAND * pitch, dtype), starts * pitch, side)
+    out = np.empty((n, m), dtype)
 
     def fill(start: int, stop: int) -> None:
-        rows, sq_norms = scratch("rows", _BAND * pitch, dtype), scratch("norms", _BAND, dtype)
-        band = _Band(rows, pitch, sq_norms, scratch("sums", _BAND * width, dtype))
+        rows, sq_norms = scratch("rows", BAND * pitch, dtype), scratch("norms", BAND, dtype)
+        band = _Band(rows, pitch, sq_norms, scratch("sums", BAND * width, dtype))
         _fill(start, stop, A, B, frame, plan, ((),) * width, band, out)
 
-    parallel(lay_out, n_panels, m * (10 + d / 2))
-    parallel(fill, -(-n // _BAND), n * (d / 2 + n_panels * width * (d + 30) / (2 * side)))
+    parallel(fill, -(-n // BAND), n * (d / 2 + n_panels * width * (d + 30) / (2 * side)))
     if plan.mirrored:
-        parallel(_mirror, -(-n // _BAND), n * n / 2, out, starts * n, side)
+        parallel(_mirror, -(-n // BAND), n * n / 2, out, np.arange(side) * n, side)
     return out
 
 

@@ -3,20 +3,26 @@
 A panel is stored column by column, so a reduction over the rows needs no shuffles.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .jit import inlined
+from .jit import by_type, inlined
+from .orders import ORDERS, add_term
 from .simd import Vector, broadcast, load
 
 TILE_ROWS = 4
 
+# A step is an instruction, or a Minkowski order.
+_apply = by_type(
+    {None: lambda step, sums, x, y: step(sums, x, y)}
+    | dict.fromkeys(ORDERS, lambda step, sums, x, y: add_term(step, sums, x - y))
+)
+
 
 @inlined
 def tile(
-    step: Callable[..., Any],
+    step: Any,
     start: Vector,
     lanes: Any,
     panel: tuple[np.ndarray, int, int],
@@ -34,9 +40,9 @@ def tile(
     a = b = c = d = start
     for _ in range(n_columns):
         x = load(across, panel_at, lanes)
-        a = step(a, x, broadcast(down, at, lanes))
-        b = step(b, x, broadcast(down, at + second, lanes))
-        c = step(c, x, broadcast(down, at + third, lanes))
-        d = step(d, x, broadcast(down, at + fourth, lanes))
+        a = _apply(step, a, x, broadcast(down, at, lanes))
+        b = _apply(step, b, x, broadcast(down, at + second, lanes))
+        c = _apply(step, c, x, broadcast(down, at + third, lanes))
+        d = _apply(step, d, x, broadcast(down, at + fourth, lanes))
         panel_at, at = panel_at + panel_step, at + row_step
     return a, b, c, d

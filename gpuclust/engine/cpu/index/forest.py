@@ -5,13 +5,13 @@ supply most partners; a point searches the tree only while its floor is under it
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...neighbors import Links
 from ..buffers import scratch
-from ..jit import kernel
+from ..jit import inlined, kernel
 from ..simd import (
     LANES,
     bits,
@@ -30,7 +30,18 @@ from ..simd import (
 )
 from ..threads import parallel
 from .tree import Tree, node_minima
-from .walk import Walk, begin_walk, candidate, candidates, descend, load_packet, nearest_in, pop, span
+from .walk import (
+    Walk,
+    begin_walk,
+    candidate,
+    candidates,
+    descend,
+    load_packet,
+    nearest_in,
+    pop,
+    precedes,
+    span,
+)
 
 _NONE, _NONE_LISTED = -1, -2  # partners
 
@@ -50,6 +61,22 @@ class _State(NamedTuple):
     partners: np.ndarray
     weights: np.ndarray  # of the edges to the partners
     floors: np.ndarray
+    rows: np.ndarray
+    ordered: bool
+
+
+@inlined
+def _beyond(state: _State, weight: Any) -> Any:
+    """Return what an edge must be under to rival one of this weight.
+    In an ordered forest, ties are rivals.
+    """
+    return weight * (1 + 2.0**-51) + 1e-305 if state.ordered else weight
+
+
+@inlined
+def _rank(state: _State, point: int) -> int:
+    a, b = np.int64(item(state.rows, point)), np.int64(item(state.rows, item(state.partners, point)))
+    return min(a, b) << 32 | max(a, b)
 
 
 @kernel
@@ -63,16 +90,20 @@ def _consult_lists(start: int, stop: int, state: _State, lists: Lists) -> None:
         )
         if partner == _NONE_LISTED or (partner >= 0 and item(state.components, partner) != own):
             continue
+        floor = min(item(state.floors, point), item(state.weights, point))  # others may tie with the old edge
         best, partner = np.inf, np.int32(_NONE_LISTED)
         for at in range(point * length, (point + 1) * length):
             other = item(lists.neighbors, at)
             weight = max(core, item(lists.distances, at), item(state.cores, other))
-            better = (weight < best) & (item(state.components, other) != own)
+            better = weight < best
+            if state.ordered and weight == best:
+                better = item(state.rows, other) < item(state.rows, partner)
+            better &= item(state.components, other) != own
             best, partner = weight if better else best, other if better else partner
         unlisted = max(core, item(lists.distances, (point + 1) * length - 1))
         put(state.partners, point, partner)
         put(state.weights, point, best)
-        put(state.floors, point, max(item(state.floors, point), min(best, unlisted)))
+        put(state.floors, point, max(floor, min(_beyond(state, best), unlisted)))
 
 
 @kernel
@@ -82,7 +113,10 @@ def _champions(state: _State, points: np.ndarray, bounds: np.ndarray, champions:
         point = item(points, i) if len(points) else i
         own, weight = item(state.components, point), item(state.weights, point)
         best, champion = item(bounds, own), item(champions, own)
-        put(champions, own, point if weight < best else champion)
+        better = weight < best
+        if state.ordered and weight == best and weight < np.inf:
+            better = _rank(state, point) < _rank(state, champion)
+        put(champions, own, point if better else champion)
         put(bounds, own, min(weight, best))
 
 
@@ -92,7 +126,7 @@ def _list_doubters(state: _State, bounds: np.ndarray, excused: int, doubters: np
     for point in range(len(state.floors)):
         own = item(state.components, point)
         put(doubters, n, point)
-        n += (item(state.floors, point) < item(bounds, own)) & (own != excused)
+        n += (item(state.floors, point) < _beyond(state, item(bounds, own))) & (own != excused)
     return n
 
 
@@ -134,7 +168,10 @@ def _search(
             look_up(state.floors, points),
         )
         best, partners = look_up(state.weights, points), convert(look_up(state.partners, points), np.float64)
-        height, reach = begin_walk(walk, n), minimum(best, look_up(bounds, own)) if shared else best
+        height, reach = (
+            begin_walk(walk, n),
+            _beyond(state, minimum(best, look_up(bounds, own)) if shared else best),
+        )
         while height and bits(floors < reach):
             height, node, limits = pop(walk, height, where(floors < reach, reach, -1.0))
             limits = where(own == item(node_components, node), -1.0, limits)
@@ -149,15 +186,19 @@ def _search(
                     position, found = candidate(walk.wide, walk, begin, i)
                     found = maximum(maximum(found, cores), item(state.cores, position))
                     found = where(own == item(state.components, position), np.inf, found)
-                    best, partners = minimum(found, best), where(found < best, position, partners)
-                reach = minimum(reach, best)
+                    better = found < best
+                    if state.ordered and bits(found == best) & bits(found < np.inf):
+                        theirs = look_up(state.rows, convert(maximum(partners, 0), np.int32))
+                        better = precedes(found, item(state.rows, position), best, theirs, walk.lanes)
+                    best, partners = minimum(found, best), where(better, position, partners)
+                reach = minimum(reach, _beyond(state, best))
                 if shared and bits(best < before):
                     store(spill, 0, best)
                     for lane in range(n):
                         component = item(state.components, item(walk.positions, lane))
                         if item(spill, lane) < shared_item(bounds, component):
                             put_shared(bounds, component, item(spill, lane))
-                    reach = minimum(reach, look_up(bounds, own))
+                    reach = minimum(reach, _beyond(state, look_up(bounds, own)))
         store(spill, 0, best)
         store(spill, width, partners)
         store(spill, 2 * width, maximum(floors, reach))
@@ -189,6 +230,7 @@ class CpuForest:
         lists: Lists,
         search: Callable[..., None],
         is_wide: bool,
+        ordered: bool,
     ) -> None:
         n = len(order)
         self._tree, self._order, self._lists, self._search, self._is_wide = (
@@ -199,7 +241,13 @@ class CpuForest:
             is_wide,
         )
         self._state = _State(
-            cores, np.arange(n, dtype=np.int32), np.full(n, _NONE, np.int32), np.empty(n), np.zeros(n)
+            cores,
+            np.arange(n, dtype=np.int32),
+            np.full(n, _NONE, np.int32),
+            np.zeros(n),
+            np.zeros(n),
+            order,
+            ordered,
         )
         self._node_cores, self._sizes = node_minima(tree, cores), np.ones(n)
 

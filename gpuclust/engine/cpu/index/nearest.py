@@ -1,16 +1,18 @@
 """Searches whose radius shrinks as they go: the k nearest, the k-th distance, and the least reachability."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..jit import kernel
+from ..jit import by_type, kernel
 from ..selection import select
 from ..simd import (
     bits,
     item,
     load,
     load_first,
+    look_up,
     lowest_bit,
-    mask_of,
     maximum,
     minimum,
     put,
@@ -19,7 +21,19 @@ from ..simd import (
     store_first,
     where,
 )
-from .walk import Walk, begin_walk, candidate, candidates, descend, load_packet, nearest_in, pop, span
+from .walk import (
+    Ranks,
+    Walk,
+    begin_walk,
+    candidate,
+    candidates,
+    descend,
+    load_packet,
+    nearest_in,
+    pop,
+    precedes,
+    span,
+)
 
 
 @kernel
@@ -34,33 +48,47 @@ def list_nearest(
     neighbors: np.ndarray,
     best: np.ndarray,
     who: np.ndarray,
+    ranks: Ranks | None,
 ) -> None:
     """Write the k-th distance, and as many nearest points as the outputs have columns.
     Each lane keeps a sorted list.
+    With ``ranks``, it lists rows, not positions, and ties go to the lower.
     """
     width, n_slots = len(walk.lanes), len(best)
     for first in range(start, stop, width):
         n = load_packet(walk, chosen, first, stop)
-        height, worst = begin_walk(walk, n), splat(np.inf, walk.lanes)
+        height, worst, last = begin_walk(walk, n), splat(np.inf, walk.lanes), splat(np.int32(0), walk.lanes)
         for slot in range(n_slots):
             store(best, slot * width, worst)
         while height:
-            height, node, limits = pop(walk, height, where(worst > 0, worst, -1.0))
-            visiting = bits(nearest_in(walk, node) < limits)
+            height, node, limits = pop(
+                walk, height, where(worst > 0, worst, -1.0) if ranks is None else worst
+            )
+            least = nearest_in(walk, node)
+            visiting = bits(least < limits)
+            if ranks is not None:
+                visiting |= bits(least == limits) & bits(last > item(ranks.of_nodes, node))
             begin, end, is_leaf = span(walk, node)
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
                 for i in range(candidates(walk.wide, begin, end, limits, splat(0.0, walk.lanes))):
                     position, found = candidate(walk.wide, walk, begin, i)
-                    if bits(found < worst) & visiting:
-                        carried = splat(np.int32(position), walk.lanes)
+                    if bits(found < worst if ranks is None else found <= worst) & visiting:
+                        carried = splat(
+                            np.int32(position if ranks is None else item(ranks.rows, position)), walk.lanes
+                        )
                         for at in range(0, n_slots * width, width):
                             held, holder = load(best, at, walk.lanes), load(who, at, walk.lanes)
-                            worst = minimum(found, held)
+                            wins = (
+                                found < held
+                                if ranks is None
+                                else precedes(found, carried, held, holder, walk.lanes)
+                            )
+                            worst, last = minimum(found, held), where(wins, carried, holder)
                             store(best, at, worst)
-                            store(who, at, where(found < held, carried, holder))
-                            found, carried = maximum(held, found), where(found < held, holder, carried)
+                            store(who, at, last)
+                            found, carried = maximum(held, found), where(wins, holder, carried)
         store_first(kth, first, n, load(best, (k - 1) * width, walk.lanes))
         for lane in range(n):
             for slot in range(distances.shape[1]):
@@ -115,37 +143,67 @@ def find_kth(
             kth[first + lane] = select(heaps[lane], counts[lane], k)
 
 
+class Reachability(NamedTuple):
+    values: np.ndarray  # cores, by position
+    of_nodes: np.ndarray  # their least
+
+
+class Ward(NamedTuple):
+    values: np.ndarray  # sizes, by position
+    of_nodes: np.ndarray
+
+
+# A cost never falls as the distance or the point's value rises, and ``_farthest`` inverts it.
+_cost = by_type(
+    {
+        Reachability: lambda cost, own, distances, value: maximum(distances, value),
+        Ward: lambda cost, own, distances, value: distances * (own * value / (own + value)),
+    }
+)
+_farthest = by_type(
+    {
+        Reachability: lambda cost, own, best, value: best,
+        Ward: lambda cost, own, best, value: best * (own + value) / (own * value) * (1 + 1e-15) + 1e-300,
+    }
+)
+
+
 @kernel
-def find_reachable(
+def find_cheapest(
     start: int,
     stop: int,
     walk: Walk,
     chosen: np.ndarray,
-    cores: np.ndarray,
-    rows: np.ndarray,
-    node_cores: np.ndarray,
-    node_rows: np.ndarray,
+    cost: Reachability | Ward,
+    ranks: Ranks,
     values: np.ndarray,
     winners: np.ndarray,
 ) -> None:
-    """Write the least (max(core, distance), row). Rows are floats."""
+    """Write each query's least (cost, row). Chosen queries are our own points, and skip themselves."""
     for first in range(start, stop, len(walk.lanes)):
         n = load_packet(walk, chosen, first, stop)
         height, best, winner = begin_walk(walk, n), splat(np.inf, walk.lanes), splat(-1.0, walk.lanes)
+        selves = load(walk.positions, 0, walk.lanes) if len(chosen) else splat(-1, walk.lanes)
+        own = look_up(cost.values, maximum(selves, 0))
         while height:
             height, node, limits = pop(walk, height, best)
-            least = maximum(nearest_in(walk, node), item(node_cores, node))
-            visiting = bits(least < limits) | bits(least == limits) & bits(winner > item(node_rows, node))
+            least = _cost(cost, own, nearest_in(walk, node), item(cost.of_nodes, node))
+            visiting = bits(precedes(least, item(ranks.of_nodes, node), limits, winner, walk.lanes))
             begin, end, is_leaf = span(walk, node)
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
+                limits = _farthest(cost, own, limits, item(cost.of_nodes, node))
                 for i in range(candidates(walk.wide, begin, end, limits, splat(0.0, walk.lanes))):
                     position, found = candidate(walk.wide, walk, begin, i)
-                    found, row = maximum(found, item(cores, position)), item(rows, position)
-                    better = mask_of(
-                        bits(found < best) | bits(found == best) & bits(winner > row), walk.lanes
-                    )
-                    best, winner = where(better, found, best), where(better, row, winner)
+                    if bits(found <= limits):
+                        found = where(
+                            selves == position, np.inf, _cost(cost, own, found, item(cost.values, position))
+                        )
+                        better = precedes(found, item(ranks.rows, position), best, winner, walk.lanes)
+                        best, winner = (
+                            where(better, found, best),
+                            where(better, item(ranks.rows, position), winner),
+                        )
         store_first(values, first, n, best)
         store_first(winners, first, n, winner)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import inlined, kernel
+from ..orders import add_term
 from ..simd import (
     bits,
     first_bits,
@@ -25,7 +26,6 @@ from ..simd import (
     total,
     where,
 )
-from .orders import add_term
 from .walk import Walk, distances_from, span
 
 

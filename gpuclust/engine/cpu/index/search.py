@@ -11,6 +11,7 @@ from ...neighbors import Clusters, Forest, Ordering
 from ..buffers import aligned, plain, scratch
 from ..codes import WIDEST_NARROW
 from ..filter import Filter, radii_of
+from ..orders import order_of
 from ..pairwise import rough_kth
 from ..points import DOUBLES, NONE, Points
 from ..simd import LANES
@@ -19,9 +20,8 @@ from . import balls, nearest, optics
 from . import radius as within
 from .cloud import Cloud, arrange, projection_for
 from .forest import CpuForest, Lists
-from .orders import order_of
 from .tree import DEEPEST, PADDING, node_minima, node_sums
-from .walk import NARROW_LANES, Walk
+from .walk import NARROW_LANES, Ranks, Walk
 from .wide import LEAF_SIZE, Wide
 
 _EVERYONE = np.empty(0, np.int32)
@@ -95,21 +95,36 @@ class CpuIndex:
             )
         return _by_row(kth, cloud)
 
-    def forest(self, cores: np.ndarray) -> Forest:
+    def nearest_rows(self, k: int, queries: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        cloud = self._cloud if queries is None else self._arranged(queries.points)
+        lists = self._list(k, k, k, cloud, np.empty(len(cloud.order)), self._ranks)
+        return _by_row(lists.neighbors, cloud), _by_row(lists.distances, cloud)
+
+    def ward_nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        asked = np.full(self._n, -1)
+        asked[rows] = np.arange(len(rows))
+        asked = asked[self._cloud.order]
+        chosen, found = np.flatnonzero(asked >= 0).astype(np.int32), np.empty((2, len(rows)))
+        cost = nearest.Ward(self._weights, node_minima(self._tree, self._weights))
+        self._run(nearest.find_cheapest, chosen, cost, self._ranks, *found)
+        partners, costs = np.empty(len(rows), np.int64), np.empty(len(rows))
+        costs[asked[chosen]], partners[asked[chosen]] = found
+        return partners, costs
+
+    def forest(self, cores: np.ndarray, ordered: bool = False) -> Forest:
         if self._lists is None:
             self._list_nearest(1, self._cloud, np.empty(self._n))
         assert self._lists is not None
         given = self._tree, self._cloud.order, self._by_position(cores), self._lists
-        return CpuForest(*given, self._run, self._projection is not None)
+        return CpuForest(*given, self._run, self._projection is not None, ordered)
 
     def nearest_reachable(self, queries: Any, cores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cloud, by_position = (
-            self._arranged(queries.points),
-            (self._by_position(cores), plain(self._cloud.order)),
+        cloud, cores = self._arranged(queries.points), self._by_position(cores)
+        cost, (values, rows) = (
+            nearest.Reachability(cores, node_minima(self._tree, cores)),
+            np.empty((2, len(cloud.order))),
         )
-        values, rows = np.empty((2, len(cloud.order)))
-        least = [node_minima(self._tree, array) for array in by_position]
-        self._run(nearest.find_reachable, _EVERYONE, *by_position, *least, values, rows, queries=cloud)
+        self._run(nearest.find_cheapest, _EVERYONE, cost, self._ranks, values, rows, queries=cloud)
         return _by_row(rows, cloud, np.int64), _by_row(values, cloud)
 
     def reachability_order(self, cores: np.ndarray, radius: float) -> Ordering:
@@ -148,6 +163,11 @@ class CpuIndex:
             extra_cost=math.sqrt(self._n) * 8,
         )
         return _by_row(totals, cloud), _by_row(out, cloud)
+
+    @cached_property
+    def _ranks(self) -> Ranks:
+        rows = plain(self._cloud.order)
+        return Ranks(rows, node_minima(self._tree, rows))
 
     @cached_property
     def _node_totals(self) -> tuple[np.ndarray, np.ndarray]:
@@ -252,12 +272,21 @@ class CpuIndex:
         """A search from our own points keeps lists for the forest, longer where searching again is dear."""
         own, d = queries is self._cloud, self._cloud.points.X.shape[1]
         n_slots = min(max(k, 5 + min(d, 8)), self._n) if own else k
-        shape = len(kth), min(n_slots, _LONGEST_KEPT_LIST) if own else 0
-        lists = Lists(np.empty(shape), np.empty(shape, np.int32))
+        lists = self._list(k, n_slots, min(n_slots, _LONGEST_KEPT_LIST) if own else 0, queries, kth, None)
+        if own:
+            self._lists = lists
 
-        def spaces() -> list[np.ndarray]:
+    def _list(
+        self, k: int, n_slots: int, n_kept: int, queries: Cloud, kth: np.ndarray, ranks: Ranks | None
+    ) -> Lists:
+        lists = Lists(np.empty((len(kth), n_kept)), np.empty((len(kth), n_kept), np.int32))
+
+        def spaces() -> list[Any]:
             size, shape = n_slots * self._width, (n_slots, self._width)
-            return [scratch("best", size, dtype)[:size].reshape(shape) for dtype in (np.float64, np.int32)]
+            return [
+                *(scratch("best", size, dtype)[:size].reshape(shape) for dtype in (np.float64, np.int32)),
+                ranks,
+            ]
 
         self._run(
             nearest.list_nearest,
@@ -269,5 +298,4 @@ class CpuIndex:
             spaces=spaces,
             extra_cost=5 * n_slots**2,
         )
-        if own:
-            self._lists = lists
+        return lists

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import by_type, inlined
+from ..orders import add_term
 from ..simd import (
     Vector,
+    bits,
     first_bits,
     item,
     load,
@@ -24,7 +26,6 @@ from ..simd import (
     store,
     where,
 )
-from .orders import add_term
 from .wide import Wide, find, from_one, listed, load_codes
 
 NARROW_LANES = 16
@@ -43,6 +44,18 @@ class Walk(NamedTuple):
     positions: np.ndarray  # of the packet's queries
     packet: np.ndarray  # their columns
     stack: np.ndarray  # nodes, each with the lanes that are to visit it
+
+
+class Ranks(NamedTuple):
+    """For ties: the row at each position and each node's lowest, as floats."""
+
+    rows: np.ndarray
+    of_nodes: np.ndarray
+
+
+@inlined
+def precedes(value: Vector, row: Any, other_value: Vector, other_row: Vector, lanes: Any) -> Vector:
+    return mask_of(bits(value < other_value) | bits(value == other_value) & bits(row < other_row), lanes)
 
 
 _load_codes = by_type(

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..elementary import exp, log
-from ..jit import by_type
-from ..simd import Vector, absolute, maximum, where
+from .elementary import exp, log
+from .jit import by_type
+from .simd import Vector, absolute, maximum, where
 
 
 class Manhattan(NamedTuple):
@@ -27,6 +27,9 @@ class Chebyshev(NamedTuple):
 
 class Minkowski(NamedTuple):
     p: float
+
+
+ORDERS = Manhattan, Euclidean, Chebyshev, Minkowski
 
 
 def order_of(p: float) -> Any:

@@ -1,18 +1,20 @@
 """Rows under a metric, or their precomputed distances, as one thing that can be searched and remembered."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..engine import devices, host
-from ..engine.contract import Array, Device
+from ..engine.contract import Array, Block, Device
 from ..engine.distance_gate import admit_distances
 from ..engine.gate import Admitted, admit, admit_weights, to_host
 from ..engine.neighbors import Index
+from ..engine.rows import host_points
 from ..estimator import Estimator
-from ..metrics.geometry import METRIC, Geometry
-from ..parameters import DEVICE, N_JOBS, NONE, Rule, integer, one_of
+from ..parameters import DEVICE, DICT, N_JOBS, NONE, Rule, integer, one_of
+from .geometry import METRIC, Geometry
 
 
 class Space(NamedTuple):
@@ -30,18 +32,25 @@ class Space(NamedTuple):
         estimator: Any = None,
         reset: bool = True,
         sample_weight: Any = None,
+        signed_weights: bool = False,
+        admit_matrix: Callable[..., Any] | None = None,
     ) -> "Space":
         if geometry.metric == "precomputed":
-            matrix = admit_distances(X, estimator, reset)
-            return cls(geometry, matrix, None, admit_weights(sample_weight, matrix.shape[0], signed=True))
+            matrix = (admit_matrix or admit_distances)(X, estimator, reset)
+            return cls(geometry, matrix, None, admit_weights(sample_weight, matrix.shape[0], signed_weights))
         data = admit(
-            X, device, estimator=estimator, reset=reset, sample_weight=sample_weight, signed_weights=True
+            X,
+            device,
+            estimator=estimator,
+            reset=reset,
+            sample_weight=sample_weight,
+            signed_weights=signed_weights,
         )
         return cls(geometry, geometry.points(data), data, data.weights)
 
     @property
     def n_samples(self) -> int:
-        return self.data.rows.n_samples if self.data else self.points.shape[0]
+        return len(self.points.X) if self.data else self.points.shape[0]
 
     @property
     def device(self) -> Device:
@@ -52,6 +61,24 @@ class Space(NamedTuple):
             raise ValueError(
                 f"min_samples ({min_samples}) must be at most the number of samples in X ({self.n_samples})"
             )
+
+    def check_enough(self, fewest: int, who: str) -> None:
+        if self.n_samples < fewest:
+            raise ValueError(
+                f"Found array with {self.n_samples} sample(s) while a minimum of {fewest} is required by "
+                f"{who}."
+            )
+
+    def subset(self, rows: np.ndarray, weights: np.ndarray | None) -> "Space":
+        """Return some rows, for their distances alone."""
+        return self._replace(
+            points=self.points.take(rows) if self.data else self.points[np.ix_(rows, rows)], weights=weights
+        )
+
+    def in_float64(self) -> Block:
+        """Return the points, for a ``pairwise`` that is right to 1e-9."""
+        device, block = self.device, self.points
+        return block if block.X.dtype == np.float64 else device.block(device.upload(host_points(block)))
 
     def new_index(self) -> Index:
         return (
@@ -83,6 +110,15 @@ class Memory:
         self.rows, self.values = rows if space.data else None, values
         self._ready: tuple[Device, Index, Array] | None = None
 
+    @classmethod
+    def of_all(cls, space: Space, values: Array) -> "Memory":
+        return cls(space, space.copy_of(np.arange(space.n_samples)) if space.data else None, values)
+
+    def nearest(self, queries: Space) -> np.ndarray:
+        """Return each query's nearest row, or -1 if a graph gives it none. The values must be 0."""
+        index, zeros = self.search(queries)
+        return queries.device.download(index.nearest_reachable(queries.points, zeros)[0])
+
     def search(self, queries: Space) -> tuple[Index, Array]:
         """Return an index and the values, on the queries' device."""
         device, ready = queries.device, self._ready
@@ -98,25 +134,18 @@ class Memory:
         return {"rows": to_host(self.rows), "values": to_host(self.values), "_ready": None}
 
 
-class NeighborEstimator(Estimator):
+class SpaceEstimator(Estimator):
     """An estimator that needs only distances between rows."""
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "metric": METRIC,
-        "metric_params": Rule(lambda value: isinstance(value, dict), "a dict") | NONE,
-        "algorithm": one_of("auto", "ball_tree", "kd_tree", "brute"),
-        "leaf_size": integer(1),
-        "n_jobs": N_JOBS,
-        "device": DEVICE,
-    }
     _learned = "labels_"
     metric: str
-    metric_params: dict[str, Any] | None
 
-    def _training_space(self, X: Any, sample_weight: Any = None) -> Space:
+    def _training_space(self, X: Any, sample_weight: Any = None, **options: Any) -> Space:
         self._begin_fit()
-        self._geometry = Geometry.of(self.metric, getattr(self, "p", None), self.metric_params)
-        return Space.of(X, self._geometry, self.device, self, sample_weight=sample_weight)
+        self._geometry = Geometry.of(
+            self.metric, getattr(self, "p", None), getattr(self, "metric_params", None)
+        )
+        return Space.of(X, self._geometry, self.device, self, sample_weight=sample_weight, **options)
 
     def _query_space(self, X: Any) -> Space:
         self._require_fit()
@@ -127,3 +156,16 @@ class NeighborEstimator(Estimator):
         given = isinstance(self.metric, str) and self.metric == "precomputed"
         tags.input_tags.pairwise = tags.input_tags.sparse = tags.input_tags.positive_only = given
         return tags
+
+
+class NeighborEstimator(SpaceEstimator):
+    """One that takes scikit-learn's parameters of a neighbour search."""
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "metric": METRIC,
+        "metric_params": DICT | NONE,
+        "algorithm": one_of("auto", "ball_tree", "kd_tree", "brute"),
+        "leaf_size": integer(1),
+        "n_jobs": N_JOBS,
+        "device": DEVICE,
+    }

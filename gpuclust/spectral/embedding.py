@@ -1,0 +1,74 @@
+"""The lowest eigenvectors of a normalised Laplacian (Shi and Malik 2000), by SciPy's LOBPCG.
+
+Those of eigenvalue 0 are the graph's pieces, and are written down, not searched for.
+"""
+
+import warnings
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import lobpcg
+from sklearn.exceptions import ConvergenceWarning
+
+from .laplacians import Laplacian
+
+_MOST_SOLVED_DENSELY = 400
+_STEPS_A_TRY, _MOST_TRIES = 40, 25
+# A residual means nothing until it is small beside the eigenvalues, which on a long curve are tiny.
+_SHARE_OF_EIGENVALUE, _LOOSEST, _TIGHTEST = 1e-2, 1e-4, 1e-10
+
+
+def embed(
+    laplacian: Laplacian, n_vectors: int, tolerance: float | None, random: np.random.RandomState
+) -> np.ndarray:
+    """Return each row's coordinates: at least one for each piece."""
+    pieces, n = laplacian.pieces, len(laplacian.pieces)
+    roots = np.sqrt(np.where(laplacian.degrees > 0, laplacian.degrees, 1))
+    flat = np.zeros((n, pieces.max() + 1))
+    flat[np.arange(n), pieces] = roots
+    flat /= flat.max(axis=0)
+    flat /= np.linalg.norm(flat, axis=0)
+    vectors, n_wanted = flat, n_vectors - flat.shape[1]
+    if n_wanted > 0 and n <= max(_MOST_SOLVED_DENSELY, 8 * n_vectors):
+        matrix = laplacian.times(np.eye(n)) + 3 * flat @ flat.T
+        vectors = np.hstack([flat, linalg.eigh(matrix, subset_by_index=(0, n_wanted - 1))[1]])
+    elif n_wanted > 0:
+        vectors = np.hstack(
+            [flat, _iterate(laplacian, flat, random.standard_normal((n, n_wanted)), tolerance)]
+        )
+    coordinates = vectors / roots[:, None]
+    coordinates /= np.abs(coordinates).max()
+    return coordinates if laplacian.order is None else coordinates[laplacian.order.argsort()]
+
+
+def _iterate(
+    laplacian: Laplacian, flat: np.ndarray, vectors: np.ndarray, tolerance: float | None
+) -> np.ndarray:
+    inverse, goal = None if laplacian.inverse_is_dear else laplacian.inverse(), tolerance or _LOOSEST
+    for _ in range(_MOST_TRIES):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it has not converged yet
+            values, vectors, history = lobpcg(
+                laplacian.times,
+                vectors,
+                M=inverse,
+                Y=flat,
+                tol=goal,
+                maxiter=_STEPS_A_TRY,
+                largest=False,
+                retResidualNormsHistory=True,
+            )
+        residual, goal = (
+            np.max(history[-1]),
+            tolerance or min(max(_SHARE_OF_EIGENVALUE * values.max() / 2, _TIGHTEST), _LOOSEST),
+        )
+        if residual <= (tolerance or 2 * goal):
+            return vectors
+        inverse = inverse or laplacian.inverse()
+    warnings.warn(
+        f"The eigenvectors reached a residual of {residual:.1e}, not {goal:.1e}. The graph is nearly in "
+        "pieces: "
+        'lower gamma, or use affinity="nearest_neighbors".',
+        ConvergenceWarning,
+        stacklevel=4,
+    )
+    return vectors

@@ -1,0 +1,98 @@
+"""The normalised Laplacian of a sparse, a dense or a never-stored graph of affinities, as one kind
+of thing.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse import csgraph
+
+from ..engine import host
+from ..engine.contract import Block
+from .multigrid import Level, inverse_roots, without_loops
+
+Operator = Callable[[np.ndarray], np.ndarray]
+LOWEST_EXPONENT = -700.0  # of an rbf affinity; any lower is no edge
+
+
+class Laplacian(NamedTuple):
+    degrees: np.ndarray
+    times: Operator  # of (n, b) vectors
+    pieces: np.ndarray  # each row's connected component
+    inverse: Callable[[], Operator | None]  # makes a preconditioner
+    order: np.ndarray | None = None  # the row that each of its nodes is, if they were reordered
+    inverse_is_dear: bool = False
+
+
+def _padded(operator: Operator) -> Operator:
+    def run(x: np.ndarray) -> np.ndarray:
+        wide = host.sparse.vectors(*x.shape)
+        wide[:, : x.shape[1]] = x
+        return operator(wide)[:, : x.shape[1]]
+
+    return run
+
+
+def of_sparse(affinities: Any) -> Laplacian:
+    graph = without_loops(affinities.copy())
+    order = csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True)  # neighbours then share cache lines
+    graph, places = graph[order], np.empty_like(order)
+    places[order] = np.arange(len(order))
+    graph.indices, graph.has_sorted_indices = places[graph.indices].astype(graph.indices.dtype), False
+    level, pieces = Level(graph), csgraph.connected_components(graph, connection="strong")[1]
+    return Laplacian(level.degrees, _padded(level.laplacian), pieces, lambda: _padded(level.solve), order)
+
+
+def of_dense(affinities: np.ndarray, pieces: np.ndarray | None = None) -> Laplacian:
+    """Takes over a symmetric float64 matrix."""
+    np.fill_diagonal(affinities, 0)
+    degrees = affinities.sum(axis=1)
+    scales = inverse_roots(degrees)[:, None]
+
+    def inverse() -> Operator:
+        matrix = affinities * -scales
+        matrix *= scales.T
+        matrix[np.abs(matrix) < 1e-30] = 0  # products of these would be denormal, and slow
+        np.fill_diagonal(matrix, 1 + 1e-9)
+        return functools.partial(
+            linalg.cho_solve,
+            linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False),
+            check_finite=False,
+        )
+
+    pieces = _pieces_of(affinities) if pieces is None else pieces
+    return Laplacian(
+        degrees, lambda x: x - scales * ((x * scales).T @ affinities).T, pieces, inverse, inverse_is_dear=True
+    )
+
+
+def _pieces_of(affinities: np.ndarray) -> np.ndarray:
+    pieces, label = np.full(len(affinities), -1), 0
+    while (pieces < 0).any():
+        waiting = [int(pieces.argmin())]
+        pieces[waiting] = label
+        while waiting and (pieces < 0).any():
+            reached = np.flatnonzero((affinities[waiting.pop()] > 0) & (pieces < 0))
+            pieces[reached] = label
+            waiting.extend(reached.tolist())
+        label += 1
+    return pieces
+
+
+def of_rbf(block: Block, gamma: float) -> Laplacian:
+    """Recomputes the affinities for each product: O(n^2 d) time, and linear memory."""
+    device, n = block.device, len(block.X)
+
+    def sums(x: np.ndarray) -> np.ndarray:
+        return device.download(block.gaussian_sums(gamma, device.upload(np.ascontiguousarray(x))))
+
+    degrees = sums(np.ones((n, 1)))[:, 0]
+    scales, radius = (
+        inverse_roots(degrees)[:, None],
+        -LOWEST_EXPONENT / gamma * (1 - 1e-12) if gamma else np.inf,
+    )
+    pieces = device.download(block.index(2).radius_components(radius, 1).labels)
+    return Laplacian(degrees, lambda x: x - scales * sums(x * scales), pieces, lambda: None)
