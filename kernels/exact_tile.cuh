@@ -38,14 +38,14 @@ struct ExactSource {
 };
 
 using ExactTile = CoreTile<Reduced<true>, 4, 4, 4>;
-using BranchingTile = CoreTile<Reduced<false>, ExactTile::TM, ExactTile::TN, ExactTile::LANES>;
 
 // The caller puts a barrier between two sweeps. The sweep's first one publishes the order.
-template <class Reducer>
+template <class Tile = ExactTile, class Reducer>
 __device__ __forceinline__ void sweep_exactly(double p, const ExactSource& rows, const ExactSource& cols, Index n_cols,
                                               Reducer& reducer) {
-  __shared__ ExactTile::Shared buffers;
+  using BranchingTile = CoreTile<Reduced<false>, Tile::TM, Tile::TN, Tile::LANES>;
+  __shared__ typename Tile::Shared buffers;
   if (threadIdx.x == 0) tile_order() = p;
-  if (p == 1 || p == 2) ExactTile::sweep(buffers, rows, cols, rows.points.d, 0, n_cols, reducer);
-  else BranchingTile::sweep((BranchingTile::Shared&)buffers, rows, cols, rows.points.d, 0, n_cols, reducer);
+  if (p == 1 || p == 2) Tile::sweep(buffers, rows, cols, rows.points.d, 0, n_cols, reducer);
+  else BranchingTile::sweep((typename BranchingTile::Shared&)buffers, rows, cols, rows.points.d, 0, n_cols, reducer);
 }

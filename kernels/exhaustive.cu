@@ -1,30 +1,37 @@
 // Every distance from a batch of queries, and what is read off them, where most rows are neighbours anyway.
 #include "exact_tile.cuh"
+#include "measure.cuh"
 
 constexpr int SPAN = 512;  // exhaustive.py mirrors it
 
-struct WriteReduced {
+struct WriteDistances {
   Index first_query, m, first_row, n;
+  Measure measure;
+  bool condensed;
+  Index first;
   double* distances;
 
   __device__ __forceinline__ void take(int i, const double (&values)[ExactTile::TN], Index first_col) const {
-    Index query = first_query + ExactTile::row(i);
+    Index query = first_query + ExactTile::row(i), lowest = condensed ? first + query + 1 : 0;
+    Index start = condensed ? query * (n - first) - query * (query + 1) / 2 - lowest : query * n;
 #pragma unroll
     for (int j = 0; j < ExactTile::TN; j++) {
       Index row = first_row + first_col + ExactTile::col(j);
-      if (query < m && row < n) distances[query * n + row] = values[j];
+      if (query < m && row >= lowest && row < n) distances[start + row] = measure.of(values[j]);
     }
   }
 };
 
 // distances is (m, n), for the m queries from `first`. A block owns a tile of queries and up to SPAN rows.
+// If `condensed`, the queries are the rows, and each has only its distances to later ones, with no gaps between.
 __global__ void __launch_bounds__(128, 2)
-reduced_distances(const float* singles, const double* doubles, const double* scales, int n, int d, double p,
-                  const float* query_singles, const double* query_doubles, const double* query_scales, int first, int m,
-                  double* distances) {
+write_distances(const float* singles, const double* doubles, const double* scales, int n, int d, double p,
+                const float* query_singles, const double* query_doubles, const double* query_scales, int first, int m,
+                int finish, bool condensed, double* distances) {
   unsigned spans = ((Index)n + SPAN - 1) / SPAN;
   Index first_query = (Index)(blockIdx.x / spans) * ExactTile::ROWS, first_row = (Index)(blockIdx.x % spans) * SPAN;
-  WriteReduced writer{first_query, m, first_row, n, distances};
+  if (condensed && first_row + SPAN <= first + first_query) return;
+  WriteDistances writer{first_query, m, first_row, n, {p, finish}, condensed, first, distances};
   ExactSource queries{{query_singles, query_doubles, query_scales, nullptr, d}, nullptr, first + first_query,
                       first + m - 1};
   ExactSource rows{{singles, doubles, scales, nullptr, d}, nullptr, first_row, n - 1};

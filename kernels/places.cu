@@ -14,14 +14,26 @@ arrange(const long long* order, const int* keys, int n, int n_keys, int* rows, i
   for (int begun = place ? keys[order[place - 1]] + 1 : 0; begun <= key; begun++) starts[begun] = (int)place;
 }
 
+__device__ __forceinline__ void copy_item(const unsigned* from, Index source, bool two_words, unsigned* to,
+                                          Index target) {
+  if (two_words) ((Word*)to)[target] = ((const Word*)from)[source];
+  else to[target] = from[source];
+}
+
 // to[i] = from[indices[i]], or to[indices[i]] = from[i], for items of one word or two. A thread owns one.
 __global__ void __launch_bounds__(BLOCK)
 permute(const unsigned* from, const int* indices, int n, bool two_words, bool scattering, unsigned* to) {
   Index i = thread_in_grid();
   if (i >= n) return;
   Index source = scattering ? i : indices[i], target = scattering ? indices[i] : i;
-  if (two_words) ((Word*)to)[target] = ((const Word*)from)[source];
-  else to[target] = from[source];
+  copy_item(from, source, two_words, to, target);
+}
+
+// Row indices[i] of `to` (n, k) gets column i of `from` (k, n). A thread owns one item, of one word or two.
+__global__ void __launch_bounds__(BLOCK)
+scatter_columns(const unsigned* from, const int* indices, int n, int k, bool two_words, unsigned* to) {
+  Index i = thread_in_grid() / k, slot = thread_in_grid() - i * k;
+  if (i < n) copy_item(from, start_of(slot, n) + i, two_words, to, start_of(indices[i], k) + slot);
 }
 
 // points (n, d) gets the given rows in float64. A thread owns one value.

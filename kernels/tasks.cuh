@@ -7,7 +7,7 @@
 #include "minima.cuh"
 #include "union_find.cuh"
 
-enum Kind { ANY_KIND = -1, WEIGH, LOWEST, LINK, LIST, FOREIGN, REACHABLE };  // tasks.py mirrors them
+enum Kind { ANY_KIND = -1, WEIGH, LOWEST, LINK, LIST, FOREIGN, REACHABLE, WARD, RANKED };  // tasks.py mirrors them
 
 // The arguments of a task; each says below which it uses. Results are by query.
 struct Job {
@@ -45,6 +45,11 @@ constexpr double FINISHED = -1;
 // is below the bits that stand for "none yet".
 __device__ __forceinline__ double just_below(Word bits) {
   return bits ? __longlong_as_double(min(bits - 1, bits_of(infinity()))) : FINISHED;
+}
+
+// By value and then by label. Unsigned, -1 is above every label.
+__device__ __forceinline__ bool precedes(double value, int label, double other_value, int other_label) {
+  return value < other_value || (value == other_value && (unsigned)label < (unsigned)other_label);
 }
 
 struct Reducer {
@@ -132,16 +137,22 @@ struct Link : Reducer {
 };
 
 // values and found are (size, n_items): the distances and places of the `size` nearest rows, the rank-th first.
-// During the search they are a heap with the farthest on top.
+// During the search they are a heap with the farthest on top. Any of equally near rows will do, unless there are
+// labels: then the lower label wins, and found holds labels.
 struct List : Reducer {
   __device__ __forceinline__ void start() const {
 #pragma unroll 1
     for (int slot = 0; slot < job.size; slot++) put(slot, infinity(), -1);
-    at.reach = infinity();
+    at.reach = infinity(), at.found = -1;
+  }
+  __device__ __forceinline__ bool wants_node(int node, double lower) const {
+    return !job.labels || precedes(lower, job.label_ranges[node].x, at.reach, at.found);
   }
   __device__ __forceinline__ void take(int place, double distance) const {
-    replace_top(job.size, distance, place);
-    at.reach = just_below(bits_of(job.values[entry(0)]));
+    if (job.labels && !precedes(distance, job.labels[place], at.reach, at.found)) return;
+    replace_top(job.size, distance, job.labels ? job.labels[place] : place);
+    if (job.labels) at.reach = job.values[entry(0)], at.found = job.found[entry(0)];
+    else at.reach = just_below(bits_of(job.values[entry(0)]));
   }
   __device__ __forceinline__ bool finish(bool complete) const {
 #pragma unroll 1
@@ -164,9 +175,10 @@ struct List : Reducer {
     while (slot < size / 2) {
       int child = 2 * slot + 1;
       double left = job.values[entry(child)], right = child + 1 < size ? job.values[entry(child + 1)] : left;
-      double farther = right > left ? (child++, right) : left;
-      if (farther <= distance) break;
-      put(slot, farther, job.found[entry(child)]);
+      int of_left = job.found[entry(child)], of_right = child + 1 < size ? job.found[entry(child + 1)] : of_left;
+      if (precedes(left, of_left, right, of_right)) child++, left = right, of_left = of_right;
+      if (!precedes(distance, place, left, of_left)) break;
+      put(slot, left, of_left);
       slot = child;
     }
     put(slot, distance, place);
@@ -229,6 +241,69 @@ struct Reachable : Reducer {
   }
 };
 
+// Lowers values and found to the cost and label of the query's cheapest partner by Ward's rule. Numbers are the
+// sizes, and no row searched has one below `radius`: the smallest partner is the one that can be farthest away.
+struct Ward : Reducer {
+  __device__ __forceinline__ void start() const { hold(job.values[at.query], job.found[at.query]); }
+  __device__ __forceinline__ bool wants_node(int node, double lower) const {
+    double cost = lower > 0 ? lower * least_factor(job.number_facts[node].x) : 0.0;
+    return precedes(cost, job.label_ranges[node].x, at.value, at.found);
+  }
+  __device__ __forceinline__ bool wants_row(int place) const { return place != at.query; }
+  __device__ __forceinline__ void take(int place, double distance) const {
+    double cost = distance * factor(job.numbers[place]);
+    if (precedes(cost, job.labels[place], at.value, at.found)) hold(cost, job.labels[place]);
+  }
+  __device__ __forceinline__ bool finish(bool complete) const {
+    job.values[at.query] = at.value, job.found[at.query] = at.found;
+    return complete;
+  }
+
+ private:
+  __device__ __forceinline__ double factor(double size) const {
+    double own = job.numbers[at.query];
+    return own * size / (own + size);
+  }
+  // Of this size or any larger. Once rounded, the factor need not rise with the size.
+  __device__ __forceinline__ double least_factor(double size) const { return factor(size) * (1 - 0x1p-48); }
+  __device__ __forceinline__ void hold(double cost, int label) const {
+    at.value = cost, at.found = label;
+    at.reach = cost / least_factor(job.radius) + 0x1p-1070;  // the last for underflow
+  }
+};
+
+// Foreign for an ordered forest, whose cores are 0. It also looks at edges that equal `cheapest`, and keeps the one
+// to the lowest row; numbers are the rows. That is the query's first by (lower row, higher row) too.
+struct Ranked : Reducer {
+  __device__ __forceinline__ void start() const {
+    at.label = job.labels[at.query], at.value = job.floors[at.query], at.reach = infinity();
+    refresh();
+  }
+  __device__ __forceinline__ void refresh() const {
+    match(__longlong_as_double(min(__ldcg(&job.cheapest[at.label]), bits_of(infinity()))));
+  }
+  __device__ __forceinline__ bool wants_node(int node, double) const { return has_other_labels(node); }
+  __device__ __forceinline__ bool wants_row(int place) const { return job.labels[place] != at.label; }
+  __device__ __forceinline__ void take(int place, double distance) const {
+    int held = job.found[at.query];
+    if (held >= 0 && distance == job.values[at.query] && job.numbers[held] < job.numbers[place]) return;
+    job.values[at.query] = distance, job.found[at.query] = place;
+    lower_to(&job.cheapest[at.label], bits_of(distance));
+    match(distance);
+  }
+  // If the query's edge is at the final reach, others may tie with it. If not, it has none within that reach.
+  __device__ __forceinline__ bool finish(bool complete) const {
+    if (complete && at.reach >= 0)
+      job.floors[at.query] = __longlong_as_double(bits_of(at.reach) + (job.values[at.query] > at.reach));
+    return complete;
+  }
+
+ private:
+  __device__ __forceinline__ void match(double weight) const {
+    at.reach = weight < at.value ? FINISHED : fmin(at.reach, weight);
+  }
+};
+
 // One query's task. With ANY_KIND each call branches on the job, which lets one kernel serve every task
 // where finding the pairs is most of the work.
 template <int KIND>
@@ -244,6 +319,8 @@ struct Task {
       case LINK: return call(Link{{job, at}});
       case LIST: return call(List{{job, at}});
       case FOREIGN: return call(Foreign{{job, at}});
+      case WARD: return call(Ward{{job, at}});
+      case RANKED: return call(Ranked{{job, at}});
       default: return call(Reachable{{job, at}});
     }
   }

@@ -8,9 +8,21 @@ from typing import cast
 
 import numpy as np
 
-from ..contract import Array, Block, Device, Fuzzy, Gaussians, Partition, Seeder, Statistics, Survey
+from ..contract import (
+    Array,
+    Block,
+    Device,
+    Fuzzy,
+    Gaussians,
+    Groups,
+    Measure,
+    Partition,
+    Seeder,
+    Statistics,
+    Survey,
+)
 from ..neighbors import Index
-from . import mixture, rowwise
+from . import exhaustive, mixture, pair_sums, rowwise
 from .index import CudaIndex
 from .nearest import nearest
 from .pairwise import cosine_distances, pairwise
@@ -24,6 +36,7 @@ class CudaBlock:
     def __init__(self, device: Device, points: Points, weights: Weights = UNWEIGHTED) -> None:
         self.device, self.X, self.scales, self.weights = device, points.X, points.scales, weights.values
         self._points, self._weights = points, weights
+        self._grouping: pair_sums.Grouping | None = None  # the latest, which serves many batches of queries
 
     def survey(self) -> Survey:
         return self._points.findings.survey
@@ -46,6 +59,22 @@ class CudaBlock:
 
     def cosine_distances(self, other: Block) -> Array:
         return cosine_distances(self._points, cast(CudaBlock, other)._points)
+
+    def distances(self, other: Block, measure: Measure) -> Array:
+        return exhaustive.all_distances(self._points, cast(CudaBlock, other)._points, measure)
+
+    def condensed(self, measure: Measure) -> np.ndarray:
+        return exhaustive.condensed(self._points, measure)
+
+    def capped_sums(self, queries: Block, measure: Measure, groups: Groups) -> tuple[Array, Array]:
+        grouping = self._grouping
+        if grouping is None or grouping.groups is not groups:
+            grouping = self._grouping = pair_sums.Grouping.of(self._points, groups)
+        asked = cast(CudaBlock, queries)._points
+        return pair_sums.capped_sums(self._points, self.weights, asked, measure, grouping)
+
+    def gaussian_sums(self, gamma: float, vectors: Array) -> Array:
+        return pair_sums.gaussian_sums(self._points, gamma, vectors)
 
     def nearest(self, centers: Array) -> Array:
         return nearest(self._points, centers)

@@ -5,6 +5,7 @@ copy of the points.
 """
 
 import enum
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from .grids import BLOCK, blocks_for_teams, n_parts, round_up
 from .launcher import Kernel
 from .nearest import nearest
 from .pairwise import pairwise
-from .places import Arrangement, Leaves, any_dtype, arrange, full, widened
+from .places import Arrangement, Leaves, any_dtype, arrange, full, gather, widened
 from .points import Points
 from .tasks import Job, Queries, Selection
 from .tiles import TENSOR_ARCH, TILE_THREADS, TensorShape
@@ -53,36 +54,41 @@ class Cells:
     spare_neighbors = 16
     boxes: Array | None = None
 
-    def __init__(self, points: Points, p: float) -> None:
+    def __init__(self, points: Points, p: float, bands: np.ndarray | None = None) -> None:
+        """``bands`` (int32, on the host, from 0) part the rows. A search then covers the rows of one band."""
         device, n = points.device, points.n
         self.points, self.p = points, p
         self._width = round_up(points.d, _TENSOR_SHAPE.depth) if points.half_width and p == 2 else 0
-        self._n_cells = n_cells = min(max(n // _CELL_ROWS, 1), _MOST_CELLS)
+        n_searched = n if bands is None else int(np.bincount(bands).max())
+        self._n_cells = n_cells = min(max(n_searched // _CELL_ROWS, 1), _MOST_CELLS)
         sampled = np.random.default_rng(0).choice(n, n_cells, replace=False).astype(np.int32)
         sampled.sort()  # if the rows are in any order, so are the cells, and a block's queries lie closer
         self._pivots = widened(points, device.upload(sampled))
         pivots, radii = Points(device, self._pivots), device.zeros(n_cells, np.float64)
 
-        placed = arrange(device, self._homes(points), n_cells)
+        placed = self._arrange(self._homes(points), bands)
         self.own = self._pack(points, placed, radii.view(np.uint64))
         self.by_place = self.own.args[:4]
         n_leaves = 1 << (n_parts(n, _LEAF) - 1).bit_length()
         starts = np.minimum(_LEAF * np.arange(n_leaves + 1), n).astype(np.int32)
         self.leaves = Leaves(n_leaves, device.upload(starts))
         space = points.d, self._width, device.zeros(points.d, np.float64), points.frame.zoom, p
-        cells = n_leaves, n_cells, placed.starts, radii, pairwise(pivots, pivots, squared=False)
-        self._args = *space, *cells, *self.own.args[:7]
+        self._space, self._starts = (*space, n_leaves, n_cells), cast(Array, placed.starts)
+        self._args = radii, pairwise(pivots, pivots, squared=False), *self.own.args[:7]
 
     def place(self, points: Points) -> Queries:
         return self._pack(points, arrange(points.device, self._homes(points), None), None)
 
-    def search(self, job: Job, queries: Queries, selection: Selection, glance: bool = False) -> None:
+    def search(
+        self, job: Job, queries: Queries, selection: Selection, glance: bool = False, band: int = 0
+    ) -> None:
         """Each block starts in the fastest precision, and moves on if that cannot tell its pairs apart."""
         device, grid = self.points.device, n_parts(selection.n_queries, TILE_THREADS)
         fastest = Precision.DOUBLE if self.p != 2 else Precision.HALF if self._width else Precision.SINGLE
         precisions = full(device, grid, fastest.value, np.int32)
         most_swept = _GLANCE if glance else _NO_LIMIT
         args = *self._args, *queries.args, precisions, most_swept, device.fault, *selection, *job.args
+        args = *self._space, self._starts[band * self._n_cells :], *args
         for precision in range(fastest, len(Precision)):
             on_tensor_cores = precision == Precision.HALF
             kernel = SEARCH_ON_TENSOR_CORES if on_tensor_cores else SEARCH_ON_CORES
@@ -90,6 +96,15 @@ class Cells:
             device.launch(kernel, (precision,), grid, TILE_THREADS, *args, shared=shared)
         if fastest != Precision.DOUBLE:
             device.fault_unread = True
+
+    def _arrange(self, homes: Array, bands: np.ndarray | None) -> Arrangement:
+        """Sort by band and then by cell. The bands share the pivots, and the radii."""
+        device, n_cells = self.points.device, self._n_cells
+        if bands is None:
+            return arrange(device, homes, n_cells)
+        keys = device.upload(bands * n_cells + device.download(homes))
+        placed = arrange(device, keys, (int(bands.max()) + 1) * n_cells)
+        return placed._replace(homes=gather(device, homes, placed.rows))
 
     def _homes(self, points: Points) -> Array:
         return nearest(points, self._pivots) if self._n_cells > 1 else points.device.zeros(points.n, np.int32)

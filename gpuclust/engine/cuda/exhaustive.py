@@ -4,21 +4,43 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..contract import Array
+from ..contract import Array, Measure
 from .grids import n_parts
 from .launcher import Kernel
 from .places import any_dtype, launch_each
 from .points import Points
 from .tiles import TILE_THREADS
 
-REDUCED_DISTANCES = Kernel("exhaustive.cu", "reduced_distances", hot=True)
+WRITE_DISTANCES = Kernel("exhaustive.cu", "write_distances", hot=True)
 SELECT_KTH = Kernel("exhaustive.cu", "select_kth", hot=True)
 SUM_BALLS = Kernel("exhaustive.cu", "sum_balls", hot=True)
+
+FINISHES = "none", "root", "half", "arc"  # as in measure.cuh
 
 _SPAN = 512  # as in exhaustive.cu
 _BATCH_DISTANCES = 1 << 26  # 512 MiB
 _SUMMING_THREADS = 1 << 18
 _FEWEST_ROWS_PER_PART = 256
+
+
+def all_distances(queries: Points, points: Points, measure: Measure) -> Array:
+    distances = points.device.empty((queries.n, points.n), np.float64)
+    _write(points, measure, queries, 0, queries.n, distances)
+    return distances
+
+
+def condensed(points: Points, measure: Measure) -> np.ndarray:
+    """Bring the upper triangle to the host in strips of whole rows."""
+    device, n = points.device, points.n
+    starts = np.concatenate([[0], np.arange(n - 1, 0, -1).cumsum()])
+    triangle, first = np.empty(starts[-1]), 0
+    strip = device.empty(min(max(_BATCH_DISTANCES, n), len(triangle)), np.float64)
+    while first < n - 1:
+        end = int(starts.searchsorted(starts[first] + len(strip), side="right")) - 1
+        _write(points, measure, points, first, end - first, strip, condense=True)
+        triangle[starts[first] : starts[end]] = device.download(strip[: starts[end] - starts[first]])
+        first = end
+    return triangle
 
 
 def kth_distances(points: Points, p: float, queries: Points, k: int) -> Array:
@@ -53,8 +75,13 @@ def _batches(points: Points, p: float, queries: Points) -> Iterator[tuple[slice,
         if first:
             device.synchronize()  # keeps the queue short, so that an interrupt takes effect
         m = min(size, queries.n - first)
-        args = *any_dtype(points), n, points.d, p, *any_dtype(queries), first, m, distances
-        device.launch(
-            REDUCED_DISTANCES, (), n_parts(m, TILE_THREADS) * n_parts(n, _SPAN), TILE_THREADS, *args
-        )
+        _write(points, Measure(p, "none"), queries, first, m, distances)
         yield slice(first, first + m), distances[:m]
+
+
+def _write(
+    points: Points, measure: Measure, queries: Points, first: int, m: int, to: Array, condense: bool = False
+) -> None:
+    args = *any_dtype(points), points.n, points.d, measure.p, *any_dtype(queries), first, m
+    grid, finish = n_parts(m, TILE_THREADS) * n_parts(points.n, _SPAN), FINISHES.index(measure.finish)
+    points.device.launch(WRITE_DISTANCES, (), grid, TILE_THREADS, *args, finish, condense, to)

@@ -10,11 +10,12 @@ import numpy as np
 from ..contract import Array
 from ..neighbors import Links
 from .launcher import Kernel
-from .places import flagged, full, gather, launch_each
+from .places import copied, flagged, full, gather, launch_each
 from .tasks import Finder, Job, Kind, Selection, summarise
 
 PROPOSE_EDGES = Kernel("forest.cu", "propose_edges", hot=True)
 FLAG_DOUBTFUL = Kernel("forest.cu", "flag_doubtful")
+RANK_EDGES = Kernel("forest.cu", "rank_edges")
 CLAIM_EDGES = Kernel("forest.cu", "claim_edges")
 
 
@@ -26,13 +27,15 @@ class Lists(NamedTuple):
 
 
 class CudaForest:
-    def __init__(self, finder: Finder, lists: Lists, cores: Array) -> None:
+    def __init__(self, finder: Finder, lists: Lists, cores: Array, ordered: bool) -> None:
         device, n = finder.points.device, finder.points.n
         self._finder, self._lists, self._cores = finder, lists, gather(device, cores, finder.own.rows)
         self._components, self._n_components = finder.own.rows, n
         self._sizes: np.ndarray | None = None  # None while every component is one row
         self._edges = device.empty(n, np.float64), full(device, n, -1, np.int32)  # weights, and other places
         self._floors = device.zeros(n, np.float64)
+        self._ordered = ordered
+        self._numbers = copied(device, finder.own.rows, np.float64) if ordered else self._cores  # of the task
 
     def cheapest_edges(self) -> Links:
         finder, device, n = self._finder, self._finder.points.device, self._finder.points.n
@@ -40,14 +43,19 @@ class CudaForest:
         skipped = -1 if self._sizes is None else int(self._sizes.argmax())
         cheapest = full(device, self._n_components, -1, np.int64).view(np.uint64)
         known = self._cores, len(self._lists.places), *self._lists, *self._edges, self._floors
-        launch_each(device, PROPOSE_EDGES, n, n, self._components, skipped, *known, cheapest)
+        rows = finder.own.rows if self._ordered else None
+        launch_each(device, PROPOSE_EDGES, n, n, self._components, skipped, *known, cheapest, rows)
         doubtful = device.empty(n, np.bool_)
-        launch_each(device, FLAG_DOUBTFUL, n, n, self._components, skipped, self._floors, cheapest, doubtful)
+        bounds = self._floors, cheapest, self._ordered
+        launch_each(device, FLAG_DOUBTFUL, n, n, self._components, skipped, *bounds, doubtful)
         self._search(Selection.of(flagged(device, doubtful)), cheapest)
 
         links = full(device, (3, self._n_components), -1, np.int32)
-        args = self._components, finder.own.rows, *self._edges, cheapest, self._n_components, links
-        launch_each(device, CLAIM_EDGES, n, n, *args)
+        edges, firsts = (self._components, finder.own.rows, *self._edges, cheapest), None
+        if self._ordered:
+            firsts = full(device, self._n_components, -1, np.int64).view(np.uint64)
+            launch_each(device, RANK_EDGES, n, n, *edges, firsts)
+        launch_each(device, CLAIM_EDGES, n, n, *edges, firsts, self._n_components, links)
         foreign, rows, others = device.download(links)
         return Links(
             foreign, rows, others, np.where(foreign < 0, np.inf, device.download(cheapest).view(float))
@@ -60,9 +68,9 @@ class CudaForest:
 
     def _search(self, selection: Selection, cheapest: Array) -> None:
         if selection.n_queries:
-            summary, (weights, others) = summarise(self._finder, self._components, self._cores), self._edges
+            summary, (weights, others) = summarise(self._finder, self._components, self._numbers), self._edges
             job = Job(
-                Kind.FOREIGN,
+                Kind.RANKED if self._ordered else Kind.FOREIGN,
                 summary=summary,
                 values=weights,
                 found=others,

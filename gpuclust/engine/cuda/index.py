@@ -10,13 +10,13 @@ import numpy as np
 
 from ..contract import Array, Block
 from ..neighbors import Clusters, Forest, Ordering
-from . import components, exhaustive, optics
+from . import components, exhaustive, optics, ward
 from .cells import Cells
 from .forest import CudaForest, Lists
-from .places import copied, full, gather, scatter
+from .places import copied, full, gather, scatter, scatter_columns
 from .points import Points
 from .runtime import on_card
-from .tasks import Finder, Job, Kind, Queries, Selection, summarise
+from .tasks import Finder, Job, Kind, Queries, Selection, Summary, summarise
 from .tree import WIDEST, Tree
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _LISTED_ENTRIES, _LISTED_PER_ROW = 1 << 26, 32
 # Longer lists than both of these cost more than measuring every row.
 _LONG_LIST, _ROWS_PER_LISTED = 64, 256
+_ANY_TIE = Summary()  # no labels to rank equally near rows by
 
 
 class CudaIndex:
@@ -56,8 +57,7 @@ class CudaIndex:
 
     def kth_distances(self, k: int, queries: Block | None = None) -> Array:
         n, points = self._points.n, self._points if queries is None else self._points_of(queries)
-        if not 1 <= k <= n:
-            raise ValueError(f"k must be from 1 to the {n} rows, not {k}.")
+        self._check_count(k)
         if k > max(_LONG_LIST, n // _ROWS_PER_LISTED):
             return exhaustive.kth_distances(self._points, self._p, points, k)
         asked = self._finder.own if queries is None else self._finder.place(points)
@@ -72,8 +72,18 @@ class CudaIndex:
             del lists  # before the next batch is allocated
         return scatter(self._device, kth, asked.rows)
 
-    def forest(self, cores: Array) -> Forest:
-        return CudaForest(self._finder, self._lists or self._list_own(1), cores)
+    def nearest_rows(self, k: int, queries: Block | None = None) -> tuple[Array, Array]:
+        self._check_count(k)
+        device, finder = self._device, self._finder
+        asked = finder.own if queries is None else finder.place(self._points_of(queries))
+        distances, rows = self._list(asked, asked.all, k, 1, summarise(finder, finder.own.rows, None))
+        return scatter_columns(device, rows, asked.rows), scatter_columns(device, distances, asked.rows)
+
+    def ward_nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return ward.cheapest_partners(self._points, self._weights, rows)
+
+    def forest(self, cores: Array, ordered: bool = False) -> Forest:
+        return CudaForest(self._finder, self._lists or self._list_own(1), cores, ordered)
 
     def nearest_reachable(self, queries: Block, cores: Array) -> tuple[Array, Array]:
         device, finder = self._device, self._finder
@@ -96,6 +106,10 @@ class CudaIndex:
             sums = cast(Tree, self._finder).ball_sums(self._weights, self._device.upload(centers), radius)
         return sums[:, -1].copy(), sums[:, :-1].copy()
 
+    def _check_count(self, k: int) -> None:
+        if not 1 <= k <= self._points.n:
+            raise ValueError(f"k must be from 1 to the {self._points.n} rows, not {k}.")
+
     def _points_of(self, queries: Block) -> Points:
         points = cast("CudaBlock", queries)._points
         if points.d != self._points.d:
@@ -108,9 +122,11 @@ class CudaIndex:
         self._lists = self._list(own, own.all, size, k)
         return self._lists
 
-    def _list(self, queries: Queries, selection: Selection, size: int, k: int) -> Lists:
+    def _list(
+        self, queries: Queries, selection: Selection, size: int, k: int, ties: Summary = _ANY_TIE
+    ) -> Lists:
         shape = size, selection.n_queries
         lists = Lists(self._device.empty(shape, np.float64), self._device.empty(shape, np.int32))
-        job = Job(Kind.LIST, size=size, rank=k, values=lists.distances, found=lists.places)
+        job = Job(Kind.LIST, size=size, rank=k, summary=ties, values=lists.distances, found=lists.places)
         self._finder.search(job, queries, selection)
         return lists

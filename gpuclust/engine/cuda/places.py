@@ -17,6 +17,7 @@ from .runtime import Runtime, on_card
 
 ARRANGE = Kernel("places.cu", "arrange")
 PERMUTE = Kernel("places.cu", "permute")
+SCATTER_COLUMNS = Kernel("places.cu", "scatter_columns")
 WIDEN_ROWS = Kernel("places.cu", "widen_rows")
 SUMMARISE_NODES = Kernel("places.cu", "summarise_nodes")
 
@@ -73,6 +74,14 @@ def gather(device: Runtime, values: Array, indices: Array) -> Array:
 def scatter(device: Runtime, values: Array, permutation: Array) -> Array:
     """Return the array that ``gather`` would turn into ``values``."""
     return _permute(device, values, permutation, scattering=True)
+
+
+def scatter_columns(device: Runtime, values: Array, permutation: Array) -> Array:
+    """Return the matrix whose row ``permutation[i]`` is column i of ``values``."""
+    result = device.empty(values.shape[::-1], values.dtype)
+    args = values.view(np.uint32), permutation, *result.shape, values.itemsize == 8, result.view(np.uint32)
+    launch_each(device, SCATTER_COLUMNS, result.size, *args)
+    return result
 
 
 def _permute(device: Runtime, values: Array, indices: Array, scattering: bool) -> Array:

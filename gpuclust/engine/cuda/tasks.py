@@ -19,6 +19,8 @@ class Kind(enum.IntEnum):
     LIST = 3
     FOREIGN = 4
     REACHABLE = 5
+    WARD = 6
+    RANKED = 7
 
 
 class Summary(NamedTuple):
