@@ -48,3 +48,9 @@ def load(name: str, dtype: DTypeLike = np.float32) -> np.ndarray:
     if kind == "blobs":  # 200 groups that touch in few columns and stand apart in many
         X += (random.standard_normal((200, d), np.float32) * (1 + 12 / d))[random.integers(0, 200, n)]
     return X.astype(dtype, copy=False)
+
+
+def sample(name: str, n: int | None = None) -> np.ndarray:
+    """Return float64 rows, as most peers need; ``n`` random ones for those that take quadratic time."""
+    X = load(name, np.float64)
+    return X if n is None else X[np.random.default_rng(0).permutation(len(X))[:n]]

@@ -1,12 +1,30 @@
 """The speed goals as jobs, a file for each family."""
 
 from ..race import Job
-from . import density, density_gpu, kmeans, kmeans_gpu, mixture, mixture_gpu, pairwise, startup
+from . import (
+    density,
+    density_gpu,
+    hierarchy,
+    hierarchy_gpu,
+    kmeans,
+    kmeans_gpu,
+    mixture,
+    mixture_gpu,
+    pairwise,
+    startup,
+)
 
 
 def cpu_jobs() -> list[Job]:
-    return [*kmeans.jobs(), *pairwise.jobs(), *mixture.jobs(), *density.jobs(), *startup.jobs()]
+    return [
+        *kmeans.jobs(),
+        *pairwise.jobs(),
+        *mixture.jobs(),
+        *density.jobs(),
+        *hierarchy.jobs(),
+        *startup.jobs(),
+    ]
 
 
 def gpu_jobs() -> list[Job]:
-    return [*kmeans_gpu.jobs(), *mixture_gpu.jobs(), *density_gpu.jobs()]
+    return [*kmeans_gpu.jobs(), *mixture_gpu.jobs(), *density_gpu.jobs(), *hierarchy_gpu.jobs()]

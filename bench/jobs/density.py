@@ -10,14 +10,8 @@ import sklearn.cluster
 
 import gpuclust
 
-from ..inputs import load
+from ..inputs import sample
 from ..race import OURS, Field, Job
-
-
-def _rows(name: str, n: int | None = None) -> np.ndarray:
-    """The peers work in float64. ``n`` takes a random sample, for those that need quadratic time."""
-    X = load(name, np.float64)
-    return X if n is None else X[np.random.default_rng(0).permutation(len(X))[:n]]
 
 
 def _labels(module: str, estimator: str, X: np.ndarray, **options: Any) -> np.ndarray:
@@ -32,7 +26,7 @@ def _field(
 
 
 def _dbscan(name: str, share_core: float, peers: list[str]) -> Field:
-    X = _rows(name)
+    X = sample(name)
     curve = gpuclust.suggest_eps(X, 10, device="cpu").distances
     options = {
         "eps": float(curve[max(int(share_core * len(X)), (curve == 0).sum())]) * (1 + 1e-9),
@@ -47,7 +41,7 @@ def _dbscan(name: str, share_core: float, peers: list[str]) -> Field:
 
 
 def _hdbscan(name: str, peer: str) -> Field:
-    X = _rows(name)
+    X = sample(name)
     known = {
         "fast_hdbscan": partial(_labels, "fast_hdbscan", "HDBSCAN", X, min_cluster_size=10, min_samples=9),
         "scikit-learn": partial(
@@ -58,7 +52,7 @@ def _hdbscan(name: str, peer: str) -> Field:
 
 
 def _beside_scikit_learn(estimator: str, name: str, n: int | None, **options: Any) -> Field:
-    X = _rows(name, n)
+    X = sample(name, n)
     if estimator == "MeanShift":
         options["bandwidth"] = gpuclust.estimate_bandwidth(X, quantile=0.05, n_samples=1000, device="cpu")
     return _field(
@@ -70,7 +64,7 @@ def _beside_scikit_learn(estimator: str, name: str, n: int | None, **options: An
 
 
 def _bandwidth(name: str) -> Field:
-    X = _rows(name, 5000)
+    X = sample(name, 5000)
     entrants = {
         OURS: partial(gpuclust.estimate_bandwidth, X, device="cpu"),
         "scikit-learn": partial(sklearn.cluster.estimate_bandwidth, X),

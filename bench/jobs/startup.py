@@ -27,17 +27,14 @@ def _field(module: str, estimator: str, first: bool) -> Field:
 
 def jobs() -> list[Job]:
     found = []
-    for module, estimator in [
-        ("sklearn.cluster", "KMeans(8)"),
-        ("sklearn.mixture", "GaussianMixture(3)"),
-        *(("sklearn.cluster", f"{name}()") for name in ("DBSCAN", "HDBSCAN")),
-    ]:
-        found.append(
-            Job(
-                f"start-up, first ever, {estimator}",
-                partial(_field, module, estimator, True),
-                seconds_goal=10,
-            )
-        )
-        found.append(Job(f"start-up, later, {estimator}", partial(_field, module, estimator, False)))
+    for estimator in (
+        "KMeans(8)",
+        "GaussianMixture(3)",
+        "DBSCAN()",
+        "HDBSCAN(copy=True)",
+        "AgglomerativeClustering()",
+    ):
+        module = "sklearn.mixture" if "Mixture" in estimator else "sklearn.cluster"
+        for when, first in [("first ever", True), ("later", False)]:
+            found.append(Job(f"start-up, {when}, {estimator}", partial(_field, module, estimator, first)))
     return found

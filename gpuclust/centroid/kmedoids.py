@@ -145,7 +145,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         """Return each row's distance to each medoid, in float64."""
         queries = self._query_space(X)
         if not queries.data:
-            return self._given_columns(queries)
+            return queries.deliver(self._given_columns(queries))
         queries.data._replace(dtype=np.dtype(np.float64)).check_room(self.n_clusters, "Use predict.")
         medoids = Space.of(self.cluster_centers_, queries.geometry, queries.device.name).points
         return queries.deliver(queries.points.distances(medoids, queries.geometry.measure))

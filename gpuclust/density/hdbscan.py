@@ -7,7 +7,7 @@ from sklearn.base import ClusterMixin
 
 from ..engine import host
 from ..engine.contract import Array
-from ..engine.gate import placed_like
+from ..engine.gate import home_of
 from ..engine.rows import host_points
 from ..hierarchy.spanning_tree import spanning_tree
 from ..metrics.space import Memory, NeighborEstimator, Space
@@ -169,7 +169,7 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
             | ({} if min_cluster_size is None else {"min_cluster_size": min_cluster_size})
         )
         check_parameters("HDBSCAN.recut", self._rules, values)
-        return placed_like(self.labels_, self._cut(values)[1].labels)
+        return home_of(self.labels_).upload(self._cut(values)[1].labels)
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """Return DBSCAN's clusters without their border rows, from the edges shorter than
@@ -183,7 +183,7 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
         )
         tops = host.tops_after(self._tree, int(self._tree.heights.searchsorted(cut_distance)))
         labels = host.numbered_by_first_row(np.where(self._tree.sizes[tops] >= min_cluster_size, tops, -1))[0]
-        return placed_like(self.labels_, labels)
+        return home_of(self.labels_).upload(labels)
 
     @property
     def condensed_tree_(self) -> np.ndarray:

@@ -257,7 +257,10 @@ class Device(Protocol):
         """Return the array on this device; it may share memory with the argument."""
 
     def download(self, array: Array) -> np.ndarray:
-        """Return the array on the host; it may share memory with the argument."""
+        """Return the array on the host; it may share memory with the argument.
+
+        Raises if an earlier kernel has found one of its error bounds broken.
+        """
 
     def free_memory(self) -> int:
         """Return the bytes that could be allocated now."""

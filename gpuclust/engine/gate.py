@@ -40,7 +40,10 @@ class Admitted(NamedTuple):
     def deliver(self, per_row: PerBlock) -> Array:
         """Return per-row results as one array, on the input's device."""
         array, device = self.rows.joined(per_row), self.rows.device
-        return array if device is self.home else self.home.upload(device.download(array))
+        if device is not self.home:
+            return self.home.upload(device.download(array))
+        device.download(array[:0])  # raises if a kernel has found one of its bounds broken
+        return array
 
 
 def check_room(device: Device, size: int, what: str, alternative: str) -> None:
@@ -72,13 +75,13 @@ def to_host(array: Any) -> Any:
     return adopt(array).get()
 
 
-def placed_like(model: Array, array: np.ndarray) -> Array:
-    """Return a host array on the device that holds ``model``."""
-    if not is_on_gpu(model):
-        return array
+def home_of(array: Any) -> Device:
+    """Return the device that holds an array."""
+    if not is_on_gpu(array):
+        return devices.cpu()
     from .cuda.interop import card_of
 
-    return devices.cuda(card_of(model)).upload(array)
+    return devices.cuda(card_of(array))
 
 
 def admit(

@@ -8,7 +8,7 @@ from sklearn.base import ClusterMixin
 
 from ..engine import host
 from ..engine.contract import Array
-from ..engine.gate import placed_like
+from ..engine.gate import home_of
 from ..metrics.geometry import METRIC
 from ..metrics.space import Memory, SpaceEstimator
 from ..parameters import (
@@ -127,7 +127,7 @@ class AgglomerativeClustering(ClusterMixin, SpaceEstimator):
         self._require_fit()
         check_parameters("cut", {"n_clusters": integer(1)}, locals())
         self._check_count(n_clusters)
-        return placed_like(self.labels_, self._cut(n_clusters))
+        return home_of(self.labels_).upload(self._cut(n_clusters))
 
     def predict(self, X: Any) -> Array:
         """Return the label of each row's nearest training row."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from ..engine import devices, host
 from ..engine.contract import Array, Block, Device
 from ..engine.distance_gate import admit_distances
-from ..engine.gate import Admitted, admit, admit_weights, to_host
+from ..engine.gate import Admitted, admit, admit_weights, home_of, to_host
 from ..engine.neighbors import Index
 from ..engine.rows import host_points
 from ..estimator import Estimator
@@ -22,6 +22,7 @@ class Space(NamedTuple):
     points: Any  # a block, or a matrix of distances
     data: Admitted | None  # None for a matrix
     weights: np.ndarray | None
+    home: Device  # where the input was
 
     @classmethod
     def of(
@@ -37,7 +38,10 @@ class Space(NamedTuple):
     ) -> "Space":
         if geometry.metric == "precomputed":
             matrix = (admit_matrix or admit_distances)(X, estimator, reset)
-            return cls(geometry, matrix, None, admit_weights(sample_weight, matrix.shape[0], signed_weights))
+            if reset and device != "auto":
+                devices.choose(device)  # a GPU that was asked for must at least exist
+            weights = admit_weights(sample_weight, matrix.shape[0], signed_weights)
+            return cls(geometry, matrix, None, weights, home_of(X))
         data = admit(
             X,
             device,
@@ -46,7 +50,7 @@ class Space(NamedTuple):
             sample_weight=sample_weight,
             signed_weights=signed_weights,
         )
-        return cls(geometry, geometry.points(data), data, data.weights)
+        return cls(geometry, geometry.points(data), data, data.weights, data.home)
 
     @property
     def n_samples(self) -> int:
@@ -87,9 +91,11 @@ class Space(NamedTuple):
 
     def deliver(self, array: Array) -> Array:
         """Return per-row results on the input's device; they may be on ours or on the host."""
-        if not self.data:
-            return array
-        return self.data.home.upload(array) if isinstance(array, np.ndarray) else self.data.deliver(array)
+        return (
+            self.data.deliver(array)
+            if self.data and not isinstance(array, np.ndarray)
+            else self.home.upload(array)
+        )
 
     def copy_of(self, rows: Array) -> Array:
         """Return some rows as they were given, on the input's device."""

@@ -13,7 +13,7 @@ from ..centroid.plusplus import check_enough_rows
 from ..engine import devices, host
 from ..engine.contract import Array
 from ..engine.distance_gate import admit_affinities
-from ..engine.gate import check_room
+from ..engine.gate import check_room, home_of
 from ..engine.rows import host_points
 from ..metrics.space import Memory, Space, SpaceEstimator
 from ..parameters import (
@@ -169,7 +169,7 @@ class SpectralClustering(ClusterMixin, SpaceEstimator):
             return queries.deliver(np.append(self._labels, np.int32(-1))[self._training.nearest(queries)])
         self._require_fit()
         matrix = admit_affinities(X, self, reset=False)
-        return np.where(matrix.sum(axis=1) > 0, self._labels[matrix.argmax(axis=1)], -1)
+        return home_of(X).upload(np.where(matrix.sum(axis=1) > 0, self._labels[matrix.argmax(axis=1)], -1))
 
     def _laplacian(self, space: Space) -> laplacians.Laplacian:
         n, self._affinities = space.n_samples, None

@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from gpuclust import KMeans, MiniBatchKMeans, kmeans_plusplus, metrics
+from gpuclust import DBSCAN, KMeans, MiniBatchKMeans, kmeans_plusplus, metrics
 from tests.reference.inputs import groups, same_partition
 
 GOOD = np.arange(24.0).reshape(8, 3)
@@ -156,6 +156,19 @@ def test_results_follow_the_input_to_the_gpu(cuda, runs_on, rng):
     assert_array_equal(model.labels_.get(), model.predict(X))
     assert_array_equal(model.predict(on_gpu).get(), model.predict(X))
     assert_array_equal(model.transform(on_gpu).get(), model.transform(X))
+
+
+def test_a_broken_bound_raises_even_if_the_result_stays_on_the_gpu(cuda, rng):
+    X = cuda.upload(rng.random((90, 16), np.float32))
+    model = KMeans(3).fit(X)
+    model.predict(X)
+    assert not cuda.fault_unread
+
+
+def test_results_from_precomputed_distances_follow_them_to_the_gpu(cuda):
+    distances = cuda.upload(metrics.pairwise_distances(GOOD))
+    model = DBSCAN(6, min_samples=2, metric="precomputed").fit(distances)
+    assert model.labels_.get().tolist() == model.predict(distances).get().tolist() == [0] * 8
 
 
 def test_bad_input_on_the_gpu_is_named(cuda):

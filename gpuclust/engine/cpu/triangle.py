@@ -65,7 +65,7 @@ def _row(i: int, m: int) -> int:
 
 @routine
 def _least(values: np.ndarray, at: int, begin: int, end: int, barred: np.ndarray) -> tuple[float, int]:
-    """Return the least of ``values[at + j] + barred[j]``, and its first j."""
+    """Return the least of ``values[at + j] + barred[j]``, and its first j. All from ``end`` on are barred."""
     best, place = np.inf, begin
     for j in range(begin, end, _STEP):
         found = load_first(values, at + j, end - j, _STEP) + load(barred, j, _STEP)
@@ -188,7 +188,7 @@ def _merge_greedily(start: int, stop: int, state: Greedy, method: int, out: Edge
     (matrix, sizes, barred, bounds, partners), m, zero = state, len(state.sizes), np.int64(0)
     for step in range(start, stop):
         while True:
-            a = _least(bounds, zero, zero, m - 1, barred)[1]
+            a = _least(bounds, zero, zero, m, barred)[1]
             b = partners[a]
             if b > a and not barred[b] and matrix[_row(a, m) + b] == bounds[a]:
                 break

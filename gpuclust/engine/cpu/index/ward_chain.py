@@ -13,7 +13,7 @@ from ..jit import inlined, kernel, routine
 from ..points import Points
 from ..simd import bits, first_bits, item, largest, load, lowest_bit, mask_of, put, splat, where
 from .cloud import arrange
-from .tree import DEEPEST, PADDING, node_minima, node_sums
+from .tree import DEEPEST, PADDING, node_minima
 
 _STEP = 16
 _VALUES_BETWEEN_INTERRUPTS = 1 << 30
@@ -24,8 +24,7 @@ class _Clusters(NamedTuple):
     boxes: np.ndarray
     columns: np.ndarray
     sizes: np.ndarray  # 0 once merged away
-    node_sizes: np.ndarray  # a bound under each node's sizes
-    node_counts: np.ndarray
+    node_sizes: np.ndarray  # each node's least, or infinity if it is empty
     chain: np.ndarray  # its length, then its positions
     stack: np.ndarray
 
@@ -61,10 +60,7 @@ def _cheapest(state: _Clusters, point: int, favourite: int) -> tuple[float, int]
         height -= 1
         node = item(state.stack, height)
         least, left = item(state.node_sizes, node), item(state.nodes, 4 * node + 2)
-        if (
-            not item(state.node_counts, node)
-            or _gap(state, point, node) * (least * size / (least + size)) >= best
-        ):
+        if least == np.inf or _gap(state, point, node) * (least * size / (least + size)) >= best:
             continue
         if left >= 0:
             near = left if point < item(state.nodes, 4 * left + 1) else node - 1
@@ -90,18 +86,26 @@ def _cheapest(state: _Clusters, point: int, favourite: int) -> tuple[float, int]
 
 
 @routine
-def _revise_path(state: _Clusters, point: int, gone: bool) -> None:
-    node = len(state.nodes) - 1
+def _revise_path(state: _Clusters, point: int) -> None:
+    """Grow the boxes above a point to hold it, and bring their least sizes up to date."""
+    nodes, boxes, node, depth = state.nodes, state.boxes, len(state.nodes) - 1, 0
     while node >= 0:
-        state.node_counts[node] -= gone
-        for axis in range(0 if gone else len(state.columns)):
+        state.stack[depth], depth = node, depth + 1
+        for axis in range(len(state.columns)):
             x = state.columns[axis, point]
-            state.boxes[node, axis, 0], state.boxes[node, axis, 1] = (
-                min(state.boxes[node, axis, 0], x),
-                max(state.boxes[node, axis, 1], x),
+            boxes[node, axis, 0], boxes[node, axis, 1] = (
+                min(boxes[node, axis, 0], x),
+                max(boxes[node, axis, 1], x),
             )
-        left = state.nodes[node, 2]
-        node = left if left < 0 or point < state.nodes[left, 1] else node - 1
+        left = nodes[node, 2]
+        node = left if left < 0 or point < nodes[left, 1] else node - 1
+    leaf, least = state.stack[depth - 1], np.inf
+    for position in range(nodes[leaf, 0], nodes[leaf, 1]):
+        least = min(least, item(state.sizes, position) or np.inf)
+    state.node_sizes[leaf] = least
+    for level in range(depth - 2, -1, -1):
+        node = state.stack[level]
+        state.node_sizes[node] = min(state.node_sizes[nodes[node, 2]], state.node_sizes[node - 1])
 
 
 @kernel
@@ -130,8 +134,8 @@ def _follow(start: int, stop: int, state: _Clusters, out: Edges) -> None:
             apart = state.columns[axis, gone] - state.columns[axis, kept]
             state.columns[axis, kept] += apart * (sizes[gone] / (sizes[gone] + sizes[kept]))
         sizes[kept], sizes[gone] = sizes[kept] + sizes[gone], 0.0
-        _revise_path(state, kept, step < 0)
-        _revise_path(state, gone, step >= 0)
+        _revise_path(state, kept)
+        _revise_path(state, gone)
         out.ends[step, 0], out.ends[step, 1], out.weights[step] = kept, gone, cost
         chain[0], step = chain[0] - 2, step + 1
 
@@ -140,11 +144,8 @@ def ward_chain(centroids: np.ndarray, sizes: np.ndarray, n_merges: int) -> Edges
     """Make some merges, updating the arrays. A merge's first end lives on, and its second gets size 0."""
     n, (cloud, tree) = len(sizes), arrange(Points.of(centroids), None, _STEP)
     placed = np.append(sizes[cloud.order], np.zeros(PADDING))
-    counts, spaces = (
-        node_sums(tree, np.ones(n)),
-        (np.zeros(2 * n + 2, np.int64), np.empty(DEEPEST + 2, np.int64)),
-    )
-    state = _Clusters(*tree, cloud.columns, placed, node_minima(tree, placed), counts, *spaces)
+    spaces = np.zeros(2 * n + 2, np.int64), np.empty(DEEPEST + 2, np.int64)
+    state = _Clusters(*tree, cloud.columns, placed, node_minima(tree, placed), *spaces)
     out, step = (
         Edges(np.empty((n_merges, 2), np.int32), np.empty(n_merges)),
         _VALUES_BETWEEN_INTERRUPTS // centroids.size + 16,
