@@ -9,7 +9,7 @@
 constexpr int EXHAUSTED = -2;  // in `others`: the whole list lies in the row's own component, and always will
 
 // The lists are (size, n). A row keeps its edge for as long as that leads outside. `rows` is null unless ordered.
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK, 4)
 propose_edges(int n, const int* components, int skipped, const double* cores, int size, const double* listed_distances,
               const int* listed_places, double* weights, int* others, double* floors, Word* cheapest,
               const int* rows) {

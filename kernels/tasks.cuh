@@ -244,9 +244,11 @@ struct Reachable : Reducer {
 // Lowers values and found to the cost and label of the query's cheapest partner by Ward's rule. Numbers are the
 // sizes, and no row searched has one below `radius`: the smallest partner is the one that can be farthest away.
 struct Ward : Reducer {
+  static constexpr double SLACK = 0x1p-48;  // once rounded, the factor need not rise with the size
+
   __device__ __forceinline__ void start() const { hold(job.values[at.query], job.found[at.query]); }
   __device__ __forceinline__ bool wants_node(int node, double lower) const {
-    double cost = lower > 0 ? lower * least_factor(job.number_facts[node].x) : 0.0;
+    double cost = lower > 0 ? lower * (factor(job.number_facts[node].x) * (1 - SLACK)) : 0.0;
     return precedes(cost, job.label_ranges[node].x, at.value, at.found);
   }
   __device__ __forceinline__ bool wants_row(int place) const { return place != at.query; }
@@ -264,11 +266,9 @@ struct Ward : Reducer {
     double own = job.numbers[at.query];
     return own * size / (own + size);
   }
-  // Of this size or any larger. Once rounded, the factor need not rise with the size.
-  __device__ __forceinline__ double least_factor(double size) const { return factor(size) * (1 - 0x1p-48); }
   __device__ __forceinline__ void hold(double cost, int label) const {
     at.value = cost, at.found = label;
-    at.reach = cost / least_factor(job.radius) + 0x1p-1070;  // the last for underflow
+    at.reach = cost * (1 / job.numbers[at.query] + 1 / job.radius) * (1 + SLACK) + 0x1p-1070;  // the last for underflow
   }
 };
 
