@@ -9,14 +9,8 @@ from .inputs import MissingError
 OURS = "gpuclust"
 _ENOUGH_SECONDS = 0.5
 _MOST_REPEATS = 200
-_PRECOMPILED = {
-    "scikit-learn",
-    "scikit-fuzzy",
-    "dbscan",
-    "fastcluster",
-    "kmedoids",
-    "FAISS",
-}  # a first run counts
+# These compile or load in their first run, so even a slow one is repeated.
+_SLOW_AT_FIRST = {OURS, "intelex", "fast_hdbscan", "FlashLib", "flash-kmeans", "cuML", "torchgmm"}
 
 
 class Field(NamedTuple):
@@ -57,7 +51,7 @@ def race(job: Job, once: bool = False) -> dict[str, Any]:
     seconds, figures, absent = {}, {}, {}
     for name, call in field.entrants.items():
         try:
-            taken, answer = _time(call, once, name not in _PRECOMPILED)
+            taken, answer = _time(call, once, name in _SLOW_AT_FIRST)
             if field.judge:
                 figures[name] = field.judge(answer)
             seconds[name] = taken / field.per
