@@ -90,7 +90,7 @@ def jobs() -> list[Job]:
         found.append(Job(f"k-medoids, {n} {name} k={k}", partial(_medoids, name, n, k), 2))
     for name, n, affinity, solvers in [
         ("uniform 100000x2", 100_000, "nearest_neighbors", ["arpack", "amg"]),
-        ("flights", 30_000, "nearest_neighbors", ["arpack", "amg", "lobpcg"]),
+        ("normal 30000x5", 30_000, "nearest_neighbors", ["amg", "lobpcg"]),
         ("fashion", 10_000, "nearest_neighbors", ["amg", "lobpcg"]),
         ("letters", 5000, "rbf", ["arpack", "lobpcg"]),
     ]:

@@ -9,6 +9,7 @@ from .cpu.dendrogram import (
     Edges,
     accept_links,
     by_weight,
+    by_weight_and_rows,
     dendrogram_of,
     keep_above_children,
     numbered_by_first_row,
@@ -20,7 +21,8 @@ from .cpu.pair_sums import gaussians_in_place, given_capped_sums
 from .cpu.steep import label_innermost, valleys
 
 __all__ = [
-    "Condensed", "Dendrogram", "Edges", "MatrixIndex", "accept_links", "by_weight", "condense",
+    "Condensed", "Dendrogram", "Edges", "MatrixIndex", "accept_links", "by_weight",
+    "by_weight_and_rows", "condense",
     "dendrogram_of",
     "excess_of_mass", "first_copies", "gaussians_in_place",
     "given_capped_sums", "inherit", "keep_above_children", "label_innermost",

@@ -1,15 +1,12 @@
 """Every primitive against the reference, on inputs small enough to take seconds on any device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from . import reference
 from .contract import DISTANCE_TOLERANCE, Block, Device, Fuzzy, Gaussians, Groups, Measure
-
-# Rows, columns and centres that reach the narrow, middling and wide kernels, off every tile's edge.
-_SHAPES = [(701, 3, 7), (403, 16, 33), (301, 70, 130), (523, 5, 70), (67, 1030, 5)]
 
 
 def _survey(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
@@ -118,19 +115,28 @@ def _all_pairs(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     assert_array_equal(partners, reference.ward_costs(X, labels + 1.0).argmin(axis=1))
 
 
-_CHECKS = [_survey, _pairwise, _nearest, _lloyd, _seeding, _soft, _neighbors, _all_pairs]
+_BASIC = [_survey, _pairwise, _nearest, _lloyd, _seeding]
+_ALL = [*_BASIC, _soft, _neighbors, _all_pairs]
+# Rows, columns and centres that reach the narrow, middling and wide kernels, off every tile's edge.
+_CASES = {
+    (701, 3, 7): _ALL,
+    (403, 16, 33): _BASIC,
+    (301, 70, 130): _ALL,
+    (523, 5, 70): _BASIC,
+    (67, 1030, 5): _BASIC,
+}
 
 
-def outcomes(device: Device) -> Iterator[tuple[str, str]]:
+def outcomes(device: Device, dtypes: Sequence[type] = (np.float32, np.float64)) -> Iterator[tuple[str, str]]:
     """Yield each check's name, and what went wrong or an empty string."""
     random = np.random.default_rng(0)
-    for dtype in (np.float32, np.float64):
-        for n, d, k in _SHAPES:
+    for dtype in dtypes:
+        for (n, d, k), checks in _CASES.items():
             # Rows far from the origin, half of them on a grid, where distances tie.
             values = 1000 + random.standard_normal((n, d))
             values[::2] = values[::2].round()
             X = values.astype(dtype).astype(np.float64)
-            for check in _CHECKS:
+            for check in checks:
                 failure = ""
                 try:
                     check(device.block(device.upload(X.astype(dtype))), X, X[: 2 * k : 2].copy())

@@ -43,7 +43,7 @@ def connected_pairs(connectivity: Any, space: Space) -> tuple[np.ndarray, int]:
 def _bridges(space: Space, pieces: np.ndarray) -> np.ndarray:
     """Return the shortest edges that join the pieces. All are in the rows' minimum spanning tree."""
     tree = spanning_tree(space.new_index(), space.device.upload(np.zeros(space.n_samples)), ordered=True)
-    ends = np.sort(tree.ends)[host.by_weight(tree, *np.sort(tree.ends).T)]
+    ends = tree.ends[host.by_weight_and_rows(tree)]
     ends = ends[pieces[ends[:, 0]] != pieces[ends[:, 1]]]
     ranks = np.arange(1.0, len(ends) + 1)
     firsts = host.first_copies(np.sort(pieces[ends]).astype(np.float64)) == np.arange(len(ends))

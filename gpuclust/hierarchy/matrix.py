@@ -15,7 +15,7 @@ def _pairing(a: np.ndarray, b: np.ndarray, sizes: np.ndarray, method: str) -> ho
     seconds, shares = np.arange(len(sizes), dtype=np.int32), np.zeros(len(sizes))
     seconds[a], shares[a] = b, 0.5 if method == "weighted" else sizes[b] / (sizes[a] + sizes[b])
     firsts = np.delete(np.arange(len(sizes), dtype=np.int32), b)
-    return host.triangle.Pairing(firsts, seconds[firsts], shares[firsts])
+    return host.triangle.Pairing(firsts, seconds[firsts], shares[firsts], firsts.searchsorted(a))
 
 
 def matrix_merges(matrix: np.ndarray, sizes: np.ndarray, rows: np.ndarray, method: str) -> list[host.Edges]:

@@ -100,8 +100,7 @@ def _assembled(merges: list[host.Edges], method: str, along_tree: bool = True) -
     if method in ("centroid", "median"):  # their heights can truly fall
         return host.dendrogram_of(edges, made)
     if method == "single" and along_tree:
-        a, b = edges.ends.T
-        return host.dendrogram_of(edges, host.by_weight(edges, np.minimum(a, b), np.maximum(a, b)))
+        return host.dendrogram_of(edges, host.by_weight_and_rows(edges))
     host.keep_above_children(edges, np.zeros(len(made) + 1))
     return host.dendrogram_of(edges, host.by_weight(edges, made))
 

@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from .laplacians import Laplacian
 
 _MOST_SOLVED_DENSELY = 400
-_STEPS_A_TRY, _MOST_TRIES = 40, 25
+_STARTING_STEPS, _STEPS_A_TRY, _MOST_TRIES = 10, 40, 25
 # A residual means nothing until it is small beside the eigenvalues, which on a long curve are tiny.
-_SHARE_OF_EIGENVALUE, _LOOSEST, _TIGHTEST = 1e-2, 1e-4, 1e-10
+_SHARE_OF_EIGENVALUE, _LOOSEST, _TIGHTEST = 5e-2, 1e-4, 1e-10
 
 
 def embed(
@@ -34,11 +34,37 @@ def embed(
         vectors = np.hstack([flat, linalg.eigh(matrix, subset_by_index=(0, n_wanted - 1))[1]])
     elif n_wanted > 0:
         vectors = np.hstack(
-            [flat, _iterate(laplacian, flat, random.standard_normal((n, n_wanted)), tolerance)]
+            [flat, _iterate(laplacian, flat, _start(laplacian, flat, n_wanted, random), tolerance)]
         )
     coordinates = vectors / roots[:, None]
     coordinates /= np.abs(coordinates).max()
     return coordinates if laplacian.order is None else coordinates[laplacian.order.argsort()]
+
+
+def _start(
+    laplacian: Laplacian, flat: np.ndarray, n_wanted: int, random: np.random.RandomState
+) -> np.ndarray:
+    """Return random vectors, improved by a few steps of preconditioned inverse iteration if those are cheap.
+
+    Spare vectors make that converge where the last wanted eigenvalue is close to the next. LOBPCG cannot
+    have any, as it would insist on their converging too.
+    """
+    inverse = None if laplacian.inverse_is_dear else laplacian.inverse()
+    if inverse is None:
+        return random.standard_normal((len(flat), n_wanted))
+    x = random.standard_normal((len(flat), n_wanted + 3 + -(n_wanted + 3) % 8))
+    for step in range(_STARTING_STEPS):
+        x -= flat @ (flat.T @ x)
+        products = laplacian.times(x)
+        try:
+            values, rotation = linalg.eigh(x.T @ products, x.T @ x)
+        except linalg.LinAlgError:  # the lowest modes have swamped the rest, and rounding spans those
+            x = linalg.qr(x, mode="economic")[0]
+            continue
+        x = x @ rotation
+        if step < _STARTING_STEPS - 1:
+            x -= inverse(products @ rotation - x * values)
+    return x[:, :n_wanted]
 
 
 def _iterate(

@@ -12,8 +12,9 @@ from scipy import linalg, sparse
 from ..engine import host
 
 _MOST_SOLVED_DENSELY = 500
-_DEGREE = 4
-_LOWEST_DAMPED = 0.08  # eigenvalues from here to 2 are the smoother's job, and lower ones the coarse graph's
+_DEGREE = 3
+_LOWEST_DAMPED = 0.15  # eigenvalues from here to 2 are the smoother's job, and lower ones the coarse graph's
+_OVERSHOOT = 1.5  # flat aggregates are too stiff, so their corrections fall short
 _SHIFT = 1e-11  # makes the coarsest Laplacian invertible
 
 
@@ -60,7 +61,7 @@ class Level:
             ):  # flat aggregates undershoot, and a second visit stops that compounding
                 host.sparse.combine(coarse._graph, correction, left, (1, -1, 0, 1), left)
                 correction += coarse.solve(left)
-            host.sparse.combine(self._up, correction, correction, (1, 0, 0, 1), x)
+            host.sparse.combine(self._up, correction, correction, (_OVERSHOOT, 0, 0, 1), x)
         return self._smoothed(x, spare, r)[0]
 
     def _smoothed(self, x: np.ndarray, before: np.ndarray, r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -59,7 +59,7 @@ class SpectralClustering(ClusterMixin, SpaceEstimator):
     n_components : int, default=None
         Eigenvectors to use; None means ``n_clusters``.
     eigen_tol : float or "auto", default="auto"
-        Of their residuals. "auto" is a hundredth of the largest eigenvalue found, from 1e-10 to 2e-4.
+        Of their residuals. "auto" is a twentieth of the largest eigenvalue found, from 1e-10 to 2e-4.
     assign_labels : {"kmeans", "discretize", "cluster_qr"}, default="kmeans"
     n_init, random_state, verbose, device
         As for :class:`KMeans`.

@@ -70,16 +70,25 @@ def _merge(ends: np.ndarray, order: np.ndarray, tops: np.ndarray, tree: Dendrogr
             put(tops, top, n + merge)
 
 
-def by_weight(edges: Edges, *for_ties: np.ndarray) -> np.ndarray:
-    """Return the order of the edges by weight and then by the given keys. A stable sort is 5 times slower."""
+def by_weight(edges: Edges, for_ties: np.ndarray | None = None) -> np.ndarray:
+    """Return the order of the edges by weight, and then by distinct int64 keys.
+    ``lexsort`` is 5 times slower.
+    """
     order = edges.weights.argsort()
-    if for_ties:
-        tied = np.concatenate([[False], edges.weights[order[1:]] == edges.weights[order[:-1]], [False]])
+    if for_ties is not None:
+        weights = edges.weights[order]
+        tied = np.concatenate([[False], weights[1:] == weights[:-1], [False]])
         places = np.flatnonzero(tied[1:] | tied[:-1])
-        order[places] = order[places][
-            np.lexsort([key[order[places]] for key in (*for_ties[::-1], edges.weights)])
-        ]
+        by_key = for_ties[order[places]].argsort()
+        packed = np.cumsum(~tied[places])[by_key] << 32 | np.arange(len(places))
+        packed.sort()
+        order[places] = order[places][by_key[packed & 0xFFFF_FFFF]]
     return order
+
+
+def by_weight_and_rows(edges: Edges) -> np.ndarray:
+    a, b = edges.ends.astype(np.int64).T
+    return by_weight(edges, np.minimum(a, b) << 32 | np.maximum(a, b))
 
 
 def dendrogram_of(edges: Edges, order: np.ndarray) -> Dendrogram:

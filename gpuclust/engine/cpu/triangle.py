@@ -18,14 +18,12 @@ from .simd import (
     largest,
     load,
     load_first,
-    look_up,
     lowest_bit,
     maximum,
     minimum,
     prefetch,
     put,
     store,
-    store_first,
     where,
 )
 from .threads import parallel
@@ -41,7 +39,7 @@ METHODS = (
 )  # the last three on squares
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD = range(7)
 _STEP = 16
-_AHEAD = 24  # entries of a column that are being fetched
+_AHEAD = 40  # entries of a column that are being fetched
 
 
 class Nearest(NamedTuple):
@@ -55,6 +53,7 @@ class Pairing(NamedTuple):
     firsts: np.ndarray
     seconds: np.ndarray
     shares: np.ndarray  # of the second, in an average
+    merged: np.ndarray  # the new clusters that are unions
 
 
 @inlined
@@ -78,6 +77,8 @@ def _least(values: np.ndarray, at: int, begin: int, end: int, barred: np.ndarray
 @routine
 def _note_row(matrix: np.ndarray, i: int, m: int, barred: np.ndarray, nearest: Nearest) -> None:
     for j in range(i + 1, m, _STEP):  # rows come in ascending order, so the first of a tie stays
+        prefetch(matrix, _row(i, m) + j + 256)
+        prefetch(matrix, _row(i, m) + j + 264)
         found, held = load_first(matrix, _row(i, m) + j, m - j, _STEP), load(nearest.distances, j, _STEP)
         if bits(found < held):
             store(nearest.distances, j, minimum(found, held))
@@ -117,18 +118,26 @@ def _rewrite(
                     _mixed(item(matrix, _row(a, old) + c), item(matrix, _row(c, old) + b), share, complete),
                 )
             for c in range(b + 1, old, _STEP):
+                for row in (a, b):
+                    prefetch(matrix, _row(row, old) + c + 256)
+                    prefetch(matrix, _row(row, old) + c + 264)
                 x, y = (
                     load_first(matrix, _row(a, old) + c, old - c, _STEP),
                     load_first(matrix, _row(b, old) + c, old - c, _STEP),
                 )
                 store(line, c, maximum(x, y) if complete else x + (y - x) * share)
-            for j in range(i + 1, m, _STEP):
-                x = look_up(line, load_first(pairing.firsts, j, m - j, _STEP))
-                y = look_up(line, load_first(pairing.seconds, j, m - j, _STEP))
-                both = (
-                    maximum(x, y) if complete else x + (y - x) * load_first(pairing.shares, j, m - j, _STEP)
+            for pair in range(len(pairing.merged) - 1, -1, -1):
+                j = item(pairing.merged, pair)
+                if j <= i:
+                    break
+                first, second = item(pairing.firsts, j), item(pairing.seconds, j)
+                put(
+                    line,
+                    first,
+                    _mixed(item(line, first), item(line, second), item(pairing.shares, j), complete),
                 )
-                store_first(matrix, _row(i, m) + j, m - j, both)
+            for j in range(i + 1, m):
+                put(matrix, _row(i, m) + j, item(line, item(pairing.firsts, j)))
         _note_row(matrix, i, m, barred, nearest)
 
 
@@ -139,7 +148,10 @@ def _barred(m: int) -> np.ndarray:
 def after_round(matrix: np.ndarray, old: int, pairing: Pairing | None, complete: bool) -> Nearest:
     """Shrink the matrix of ``old`` clusters by a pairing, if one is given. Return each cluster's nearest."""
     m, found = old if pairing is None else len(pairing.firsts), dict[int, Nearest]()
-    given, barred = pairing or Pairing(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)), _barred(m)
+    given, barred = (
+        pairing or Pairing(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.empty(0, np.int64)),
+        _barred(m),
+    )
     rows = np.arange(m + 1)
     starts = _row.py_func(rows, m) + rows + 1
 

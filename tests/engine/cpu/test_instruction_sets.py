@@ -6,7 +6,7 @@ import shutil
 import pytest
 from llvmlite import binding
 
-from tests.processes import ROOT, output_of, run_python
+from tests.processes import ROOT, output_of
 
 x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
 
@@ -22,10 +22,12 @@ x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="
 def test_narrower_vectors_pass_the_self_check(name, features):
     if features and not binding.get_host_cpu_features().get("avx2"):
         pytest.skip("needs AVX2")
-    done = run_python(
-        "-m", "gpuclust", "check", "--device", "cpu", NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    code = """
+        import numpy as np
+        from gpuclust.engine import devices, selfcheck
+        print([outcome for outcome in selfcheck.outcomes(devices.cpu(), [np.float32]) if outcome[1]])
+    """
+    assert output_of(code, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features) == "[]"
 
 
 def test_editing_any_file_of_the_folder_discards_cached_loops(tmp_path):

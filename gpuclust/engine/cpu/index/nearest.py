@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import by_type, kernel
+from ..jit import by_type, inlined, kernel
 from ..selection import select
 from ..simd import (
+    Vector,
     bits,
     item,
     load,
@@ -34,6 +35,14 @@ from .walk import (
     precedes,
     span,
 )
+
+
+@inlined
+def _run_length(limits: Vector) -> int:
+    """Without a limit every wide pair needs the reference, so the first leaf is read a few points
+    at a time.
+    """
+    return 4 if bits(limits == np.inf) else 1 << 20
 
 
 @kernel
@@ -72,23 +81,29 @@ def list_nearest(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                for i in range(candidates(walk.wide, begin, end, limits, splat(0.0, walk.lanes))):
-                    position, found = candidate(walk.wide, walk, begin, i)
-                    if bits(found < worst if ranks is None else found <= worst) & visiting:
-                        carried = splat(
-                            np.int32(position if ranks is None else item(ranks.rows, position)), walk.lanes
-                        )
-                        for at in range(0, n_slots * width, width):
-                            held, holder = load(best, at, walk.lanes), load(who, at, walk.lanes)
-                            wins = (
-                                found < held
-                                if ranks is None
-                                else precedes(found, carried, held, holder, walk.lanes)
+                step = _run_length(limits)
+                for low in range(begin, end, step):
+                    limits = minimum(limits, worst)
+                    for i in range(
+                        candidates(walk.wide, low, min(low + step, end), limits, splat(0.0, walk.lanes))
+                    ):
+                        position, found = candidate(walk.wide, walk, low, i)
+                        if bits(found < worst if ranks is None else found <= worst) & visiting:
+                            carried = splat(
+                                np.int32(position if ranks is None else item(ranks.rows, position)),
+                                walk.lanes,
                             )
-                            worst, last = minimum(found, held), where(wins, carried, holder)
-                            store(best, at, worst)
-                            store(who, at, last)
-                            found, carried = maximum(held, found), where(wins, holder, carried)
+                            for at in range(0, n_slots * width, width):
+                                held, holder = load(best, at, walk.lanes), load(who, at, walk.lanes)
+                                wins = (
+                                    found < held
+                                    if ranks is None
+                                    else precedes(found, carried, held, holder, walk.lanes)
+                                )
+                                worst, last = minimum(found, held), where(wins, carried, holder)
+                                store(best, at, worst)
+                                store(who, at, last)
+                                found, carried = maximum(held, found), where(wins, holder, carried)
         store_first(kth, first, n, load(best, (k - 1) * width, walk.lanes))
         for lane in range(n):
             for slot in range(distances.shape[1]):
@@ -193,17 +208,23 @@ def find_cheapest(
             if visiting and not is_leaf:
                 height = descend(walk, height, node, visiting)
             elif visiting:
-                limits = _farthest(cost, own, limits, item(cost.of_nodes, node))
-                for i in range(candidates(walk.wide, begin, end, limits, splat(0.0, walk.lanes))):
-                    position, found = candidate(walk.wide, walk, begin, i)
-                    if bits(found <= limits):
-                        found = where(
-                            selves == position, np.inf, _cost(cost, own, found, item(cost.values, position))
-                        )
-                        better = precedes(found, item(ranks.rows, position), best, winner, walk.lanes)
-                        best, winner = (
-                            where(better, found, best),
-                            where(better, item(ranks.rows, position), winner),
-                        )
+                step = _run_length(limits)
+                for low in range(begin, end, step):
+                    reach = _farthest(cost, own, minimum(limits, best), item(cost.of_nodes, node))
+                    for i in range(
+                        candidates(walk.wide, low, min(low + step, end), reach, splat(0.0, walk.lanes))
+                    ):
+                        position, found = candidate(walk.wide, walk, low, i)
+                        if bits(found <= reach):
+                            found = where(
+                                selves == position,
+                                np.inf,
+                                _cost(cost, own, found, item(cost.values, position)),
+                            )
+                            better = precedes(found, item(ranks.rows, position), best, winner, walk.lanes)
+                            best, winner = (
+                                where(better, found, best),
+                                where(better, item(ranks.rows, position), winner),
+                            )
         store_first(values, first, n, best)
         store_first(winners, first, n, winner)
