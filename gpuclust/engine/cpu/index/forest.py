@@ -112,12 +112,12 @@ def _champions(state: _State, points: np.ndarray, bounds: np.ndarray, champions:
     for i in range(len(points) or len(state.weights)):
         point = item(points, i) if len(points) else i
         own, weight = item(state.components, point), item(state.weights, point)
-        best, champion = item(bounds, own), item(champions, own)
-        better = weight < best
-        if state.ordered and weight == best and weight < np.inf:
-            better = _rank(state, point) < _rank(state, champion)
-        put(champions, own, point if better else champion)
-        put(bounds, own, min(weight, best))
+        best = item(bounds, own)
+        if weight < best or (
+            state.ordered and weight == best < np.inf and _rank(state, point) < _rank(state, champions[own])
+        ):
+            put(champions, own, point)
+            put(bounds, own, weight)
 
 
 @kernel

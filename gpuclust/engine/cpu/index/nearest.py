@@ -33,6 +33,7 @@ from .walk import (
     nearest_in,
     pop,
     precedes,
+    shrinking_candidates,
     span,
 )
 
@@ -181,6 +182,12 @@ _farthest = by_type(
         Ward: lambda cost, own, best, value: best * (own + value) / (own * value) * (1 + 1e-15) + 1e-300,
     }
 )
+_shrinking = by_type(
+    {
+        Reachability: lambda cost, own, best: None,
+        Ward: lambda cost, own, best: (best / own, best, cost.values),
+    }
+)
 
 
 @kernel
@@ -212,7 +219,9 @@ def find_cheapest(
                 for low in range(begin, end, step):
                     reach = _farthest(cost, own, minimum(limits, best), item(cost.of_nodes, node))
                     for i in range(
-                        candidates(walk.wide, low, min(low + step, end), reach, splat(0.0, walk.lanes))
+                        shrinking_candidates(
+                            walk.wide, low, min(low + step, end), reach, _shrinking(cost, own, best)
+                        )
                     ):
                         position, found = candidate(walk.wide, walk, low, i)
                         if bits(found <= reach):

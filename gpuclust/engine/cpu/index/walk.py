@@ -14,6 +14,7 @@ from ..simd import (
     Vector,
     bits,
     first_bits,
+    full_like,
     item,
     load,
     look_up,
@@ -172,7 +173,17 @@ farthest_in = by_type({None: _farthest_in_box, Wide: lambda wide, walk, node: sp
 candidates = by_type(
     {
         None: lambda wide, begin, end, limits, sure: end - begin,
-        Wide: lambda wide, begin, end, limits, sure: find(wide, begin, end, limits, sure),
+        Wide: lambda wide, begin, end, limits, sure: find(wide, begin, end, limits, sure, None),
+    }
+)
+
+# shrinking_candidates(walk.wide, begin, end, limits, shrinking): the same, with a limit for each point.
+shrinking_candidates = by_type(
+    {
+        None: lambda wide, begin, end, limits, shrinking: end - begin,
+        Wide: lambda wide, begin, end, limits, shrinking: find(
+            wide, begin, end, limits, full_like(limits, 0), shrinking
+        ),
     }
 )
 

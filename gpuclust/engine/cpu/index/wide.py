@@ -170,10 +170,18 @@ def from_one(wide: Wide, point: int, first: int, limits: Vector) -> Vector:
 
 
 @inlined
-def find(wide: Wide, begin: int, end: int, limits: Vector, sure: Vector) -> int:
+def find(
+    wide: Wide,
+    begin: int,
+    end: int,
+    limits: Vector,
+    sure: Vector,
+    shrinking: tuple[Vector, Vector, np.ndarray] | None,
+) -> int:
     """List the points that may be within some query's limit, with distances; return how many.
 
     A distance over its limit may be infinite. One under ``sure`` may be 0.
+    ``shrinking`` is (a, b, sizes), and tightens the limits to a + b / size for each point.
     """
     f, panel, zero = wide.filter, wide.floats, np.int64(0)
     scores = panel[(f.words + REGISTER) * LANES :]
@@ -189,11 +197,15 @@ def find(wide: Wide, begin: int, end: int, limits: Vector, sure: Vector) -> int:
     n_found = n_pairs = np.int64(0)
     for position in range(begin, end):
         found = load(scores, (position - begin) * LANES, LANES)
-        if not bits(found <= ceilings):
+        near = bits(found <= ceilings)
+        if not near:
             continue
+        if shrinking is not None:
+            own = (shrinking[0] + shrinking[1] / item(shrinking[2], position)) * wide.zoom * wide.zoom
+            near &= bits(found <= score_limit(f, panel, zero, sqrt(convert(own, np.float32))))
         put(wide.integers, _FOUND + n_found, position)
         store(wide.table, n_found * LANES, where(found < floors, 0.0, splat(np.inf, LANES)))
-        doubtful = bits(found <= ceilings) & ~bits(found < floors)
+        doubtful = near & ~bits(found < floors)
         n_pairs = _refer(wide, n_found, doubtful, n_pairs)
         n_found += 1
     if n_pairs:
