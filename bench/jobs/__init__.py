@@ -11,6 +11,7 @@ from . import (
     mixture,
     mixture_gpu,
     pairwise,
+    partitions,
     startup,
 )
 
@@ -22,6 +23,7 @@ def cpu_jobs() -> list[Job]:
         *mixture.jobs(),
         *density.jobs(),
         *hierarchy.jobs(),
+        *partitions.jobs(),
         *startup.jobs(),
     ]
 

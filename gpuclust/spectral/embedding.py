@@ -30,7 +30,8 @@ def embed(
     flat /= np.linalg.norm(flat, axis=0)
     vectors, n_wanted = flat, n_vectors - flat.shape[1]
     if n_wanted > 0 and n <= max(_MOST_SOLVED_DENSELY, 8 * n_vectors):
-        matrix = laplacian.times(np.eye(n)) + 3 * flat @ flat.T
+        matrix = laplacian.entries() if laplacian.entries else laplacian.times(np.eye(n))
+        matrix += 3 * flat @ flat.T
         vectors = np.hstack([flat, linalg.eigh(matrix, subset_by_index=(0, n_wanted - 1))[1]])
     elif n_wanted > 0:
         vectors = np.hstack(
@@ -92,8 +93,7 @@ def _iterate(
         inverse = inverse or laplacian.inverse()
     warnings.warn(
         f"The eigenvectors reached a residual of {residual:.1e}, not {goal:.1e}. The graph is nearly in "
-        "pieces: "
-        'lower gamma, or use affinity="nearest_neighbors".',
+        'pieces: lower gamma, or use affinity="nearest_neighbors".',
         ConvergenceWarning,
         stacklevel=4,
     )

@@ -1,6 +1,4 @@
-"""The normalised Laplacian of a sparse, a dense or a never-stored graph of affinities, as one kind
-of thing.
-"""
+"""The normalised Laplacian of a graph of affinities: sparse, dense or never stored."""
 
 import functools
 from collections.abc import Callable
@@ -25,6 +23,8 @@ class Laplacian(NamedTuple):
     inverse: Callable[[], Operator | None]  # makes a preconditioner
     order: np.ndarray | None = None  # the row that each of its nodes is, if they were reordered
     inverse_is_dear: bool = False
+    # The matrix itself. A product with the identity wakes NumPy's BLAS threads, which then slow SciPy's.
+    entries: Callable[[], np.ndarray] | None = None
 
 
 def _padded(operator: Operator) -> Operator:
@@ -52,9 +52,17 @@ def of_dense(affinities: np.ndarray, pieces: np.ndarray | None = None) -> Laplac
     degrees = affinities.sum(axis=1)
     scales = inverse_roots(degrees)[:, None]
 
-    def inverse() -> Operator:
+    def entries() -> np.ndarray:
         matrix = affinities * -scales
         matrix *= scales.T
+        np.fill_diagonal(matrix, 1)
+        return matrix
+
+    def times(x: np.ndarray) -> np.ndarray:
+        return x - scales * ((x * scales).T @ affinities).T
+
+    def inverse() -> Operator:
+        matrix = entries()
         matrix[np.abs(matrix) < 1e-30] = 0  # products of these would be denormal, and slow
         np.fill_diagonal(matrix, 1 + 1e-9)
         return functools.partial(
@@ -64,9 +72,7 @@ def of_dense(affinities: np.ndarray, pieces: np.ndarray | None = None) -> Laplac
         )
 
     pieces = _pieces_of(affinities) if pieces is None else pieces
-    return Laplacian(
-        degrees, lambda x: x - scales * ((x * scales).T @ affinities).T, pieces, inverse, inverse_is_dear=True
-    )
+    return Laplacian(degrees, times, pieces, inverse, inverse_is_dear=True, entries=entries)
 
 
 def _pieces_of(affinities: np.ndarray) -> np.ndarray:
