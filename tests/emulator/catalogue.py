@@ -11,5 +11,6 @@ def shipped_kernels():
 
     names = [module.name for module in pkgutil.walk_packages(cuda.__path__, f"{cuda.__name__}.")]
     values = [value for name in names for value in vars(importlib.import_module(name)).values()]
-    kernels = {value for value in values if isinstance(value, Kernel)}
+    # Not a set: two kernels can share a name, and every test worker must list them in one order.
+    kernels = dict.fromkeys(value for value in values if isinstance(value, Kernel))
     return sorted(kernels, key=lambda kernel: (kernel.file, kernel.name))
