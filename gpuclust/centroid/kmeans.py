@@ -4,12 +4,9 @@ import warnings
 from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-from ..engine.contract import SEED_TIE
 from ..parameters import BOOLEAN, Rule, one_of
 from .lloyd import Stopping, lloyd, sq_tolerance
-from .starts import Start
 from .voronoi import VoronoiEstimator
 
 
@@ -87,14 +84,12 @@ class KMeans(VoronoiEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A weight counts as that many copies of its row."""
         data = self._admit_for_fit(X, sample_weight)
-        start = Start(self.init, self.n_clusters, check_random_state(self.random_state), self.verbose)
-        stopping, best = Stopping(self.max_iter, sq_tolerance(data, self.tol), data.survey.largest**2), None
-        for _ in range(self._n_starts(if_random=10)):
-            centers = start.centers(data.rows, data.weights, data.home)
-            run = lloyd(data.rows, centers, data.dtype, stopping, self._spherical, self.verbose)
-            if best is None or run.inertia < best.inertia * (1 - SEED_TIE):
-                best = run
-        assert best is not None
+        stopping = Stopping(self.max_iter, sq_tolerance(data, self.tol), data.survey.largest**2)
+        best = self._best_run(
+            data,
+            self._n_starts(if_random=10),
+            lambda centers: lloyd(data.rows, centers, data.dtype, stopping, self._spherical, self.verbose),
+        )
         if best.n_empty:
             warnings.warn(
                 f"Number of distinct clusters ({self.n_clusters - best.n_empty}) found smaller than "

@@ -1,18 +1,29 @@
 """What the k-means estimators share: their common parameters, and using fitted centres on new rows."""
 
 import warnings
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils import check_random_state
 
-from ..engine.contract import Array, Block
+from ..engine.contract import SEED_TIE, Array, Block
 from ..engine.gate import Admitted
 from ..engine.rows import PerBlock
 from ..estimator import Estimator
 from ..parameters import ARRAY, CALLABLE, DEVICE, RANDOM_STATE, VERBOSE, Rule, integer, one_of, real
 from .lloyd import as_points, inertia_of
 from .plusplus import check_enough_rows
+from .starts import Start
+
+
+class _Scored(Protocol):
+    @property
+    def inertia(self) -> float: ...
+
+
+_Run = TypeVar("_Run", bound=_Scored)
 
 
 class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -34,6 +45,8 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
     init: Any
     n_init: int | str
     tol: float
+    verbose: int
+    random_state: Any
     metric: str
     cluster_centers_: np.ndarray
 
@@ -99,6 +112,16 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
                 'Every row of X with any weight is all zeros, and metric="cosine" needs a direction.'
             )
         return data
+
+    def _best_run(self, data: Admitted, n_starts: int, refine: Callable[[np.ndarray], _Run]) -> _Run:
+        """Refine each start in turn. Of runs whose inertia ties to rounding, the first is kept."""
+        start = Start(self.init, self.n_clusters, check_random_state(self.random_state), self.verbose)
+        runs = (refine(start.centers(data.rows, data.weights, data.home)) for _ in range(n_starts))
+        best = next(runs)
+        for run in runs:
+            if run.inertia < best.inertia * (1 - SEED_TIE):
+                best = run
+        return best
 
     def _n_starts(self, if_random: int) -> int:
         if isinstance(self.init, str) or callable(self.init):

@@ -3,12 +3,10 @@
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from ..centroid.lloyd import sq_tolerance
-from ..centroid.starts import Start
 from ..centroid.voronoi import VoronoiEstimator
-from ..engine.contract import SEED_TIE, Array, Fuzzy
+from ..engine.contract import Array, Fuzzy
 from ..engine.gate import Admitted
 from ..parameters import Rule, real
 from ..progress import steps
@@ -16,7 +14,7 @@ from .em import expectation
 
 
 class _Run(NamedTuple):
-    objective: float
+    inertia: float
     centers: np.ndarray
     n_iter: int
 
@@ -74,14 +72,10 @@ class FuzzyCMeans(VoronoiEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A weight counts as that many copies of its row."""
         data = self._admit_for_fit(X, sample_weight)
-        start = Start(self.init, self.n_clusters, check_random_state(self.random_state), self.verbose)
-        tolerance, best = sq_tolerance(data, self.tol), None
-        for _ in range(self._n_starts(if_random=10)):
-            run = self._iterate(data, start.centers(data.rows, data.weights, data.home), tolerance)
-            if best is None or run.objective < best.objective * (1 - SEED_TIE):
-                best = run
-        assert best is not None
-        self.inertia_, self.cluster_centers_, self.n_iter_ = best
+        tolerance = sq_tolerance(data, self.tol)
+        self.inertia_, self.cluster_centers_, self.n_iter_ = self._best_run(
+            data, self._n_starts(if_random=10), lambda centers: self._iterate(data, centers, tolerance)
+        )
         self.labels_, self.device_ = data.deliver(self._label(data)[1]), data.rows.device.name
         return self
 
