@@ -10,6 +10,7 @@ from sklearn.base import ClusterMixin
 from ..engine import host
 from ..engine.contract import Array
 from ..engine.neighbors import Ordering
+from ..metrics.geometry import Geometry
 from ..metrics.space import Memory, NeighborEstimator
 from ..parameters import BOOLEAN, MEMORY, NONE, Rule, integer, one_of, real
 
@@ -117,7 +118,7 @@ class OPTICS(ClusterMixin, NeighborEstimator):
         cores = np.where(cores <= radius, cores, np.inf)
         walk = index.reachability_order(device.upload(cores), radius)
         walk = walk._replace(reachability=geometry.restore_rooted(walk.reachability))
-        core_distances = geometry.restore_rooted(np.sqrt(cores) if geometry.p == 2 else cores)
+        core_distances = _restored(geometry, cores)
         if np.isinf(walk.reachability).all():
             warnings.warn(
                 "All reachability values are inf. Set a larger max_eps or all data will be considered "
@@ -143,8 +144,7 @@ class OPTICS(ClusterMixin, NeighborEstimator):
         queries = self._query_space(X)
         index, cores = self._training.search(queries)
         rows, reach = map(queries.device.download, index.nearest_reachable(queries.points, cores))
-        labels, geometry = self._labels[rows], queries.geometry
-        heights = geometry.restore_rooted(np.sqrt(reach) if geometry.p == 2 else reach)
+        labels, heights = self._labels[rows], _restored(queries.geometry, reach)
         return queries.deliver(
             np.where((rows >= 0) & (heights <= np.append(self._reaches, 0)[labels]), labels, -1)
         )
@@ -168,6 +168,11 @@ class OPTICS(ClusterMixin, NeighborEstimator):
         )
         np.maximum.at(reaches, labels[inner], np.where(heights[inner] < np.inf, heights[inner], 0))
         return labels[places[:n]], reaches
+
+
+def _restored(geometry: Geometry, reduced: np.ndarray) -> np.ndarray:
+    """Go through the square root as the walk does, so that equal distances stay equal to the last bit."""
+    return geometry.restore_rooted(np.sqrt(reduced) if geometry.p == 2 else reduced)
 
 
 def _by_eps(walk: Ordering, core_distances: np.ndarray, eps: float) -> tuple[np.ndarray, np.ndarray]:
