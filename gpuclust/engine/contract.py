@@ -102,11 +102,13 @@ class Statistics(NamedTuple):
 class Measure(NamedTuple):
     """A distance: the reduced distance of order p (see ``neighbors``), put through a monotone function.
 
-    ``finish`` is "none", "root" (the p-th), "half", or "arc": 2 asin(min(sqrt(reduced) / 2, 1)).
+    ``finish`` is "none", "root" (the p-th), "half", "arc": 2 asin(min(sqrt(reduced) / 2, 1)), or
+    "tanimoto": 2 reduced / (n_features + reduced).
     """
 
     p: float
     finish: str
+    terms: np.ndarray | None = None  # see ``terms``
 
 
 class Groups(NamedTuple):
@@ -116,6 +118,14 @@ class Groups(NamedTuple):
     n_groups: int
     floors: Array  # float64, finite
     caps: Array  # float64, at least the floors; may be infinite
+
+
+class Spread(NamedTuple):
+    """How far each row lies from the groups: float64 (n_samples,), on the device."""
+
+    own_sums: Array  # of the distances to its own group's rows
+    farthest: Array  # the largest of those
+    foreign_means: Array | None  # the least mean distance to another group's rows
 
 
 class Partition(Protocol):
@@ -197,8 +207,8 @@ class Block(Protocol):
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
         """Start choosing ``n_seeds`` seeds, each from at most ``n_trials`` candidates."""
 
-    def index(self, p: float) -> Index:
-        """Prepare to find neighbours by the Minkowski distance of order p > 0."""
+    def index(self, p: float, terms: np.ndarray | None = None) -> Index:
+        """Prepare to find neighbours by the Minkowski distance of order p > 0, or by a table of ``terms``."""
 
     def distances(self, other: "Block", measure: Measure) -> Array:
         """Return the float64 matrix of distances to points of either dtype, by the reference's arithmetic."""
@@ -213,6 +223,14 @@ class Block(Protocol):
 
         The first, (n_queries, n_groups), sums ``min(d, cap) - min(d, floor)`` over each group.
         The second, (n_queries,), sums ``min(d, floor)`` over all points.
+        """
+
+    def group_distances(self, measure: Measure, starts: np.ndarray, foreign: bool) -> Spread:
+        """Measure groups of consecutive rows: group g is those from ``starts[g]`` to ``starts[g + 1]``.
+
+        Starts are int64 and rise strictly from 0 to n_samples; there may be any number. Weights are ignored.
+        Results are right to DISTANCE_TOLERANCE of X's dtype, and 0 where all their distances are.
+        Without ``foreign`` there are no foreign means; with it there are two groups or more.
         """
 
     def gaussian_sums(self, gamma: float, vectors: Array) -> Array:

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
-from .contract import SEED_TIE, Fuzzy, Gaussians, Measure, Statistics
+from .contract import SEED_TIE, Fuzzy, Gaussians, Measure, Spread, Statistics
 from .neighbors import Ordering
+from .terms import Term
 
 
 def sq_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -13,7 +14,9 @@ def sq_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     return reduced_distances(A, B, 2)
 
 
-def reduced_distances(A: np.ndarray, B: np.ndarray, p: float) -> np.ndarray:
+def reduced_distances(A: np.ndarray, B: np.ndarray, p: float, terms: np.ndarray | None = None) -> np.ndarray:
+    if terms is not None:
+        return _by_terms(A.astype(np.float64), B.astype(np.float64), p, terms)
     result = np.zeros((len(A), len(B)))
     for a, b in zip(A.astype(np.float64).T, B.astype(np.float64).T, strict=True):
         apart = np.abs(a[:, None] - b)
@@ -21,8 +24,21 @@ def reduced_distances(A: np.ndarray, B: np.ndarray, p: float) -> np.ndarray:
     return result
 
 
+def _by_terms(A: np.ndarray, B: np.ndarray, p: float, terms: np.ndarray) -> np.ndarray:
+    sums, weights, unlike = *np.zeros((2, len(A), len(B))), np.zeros((len(A), len(B)), bool)
+    for a, b, term in zip(A.T[:, :, None], B.T, map(Term._make, terms), strict=True):
+        gaps = np.minimum(np.abs(a - b), term.period - np.abs(a - b))
+        counts = (np.minimum(a, b) > term.blank) & (np.maximum(a, b) > term.absent)
+        with np.errstate(invalid="ignore"):
+            sums += np.where(counts & (gaps > 0), np.minimum(gaps * term.factor, term.cap), 0) ** p
+        weights, unlike = weights + counts * term.weight, unlike | (~counts & (a != b))
+    return sums if p == 2 else np.divide(sums, weights, out=unlike * 1.0, where=weights > 0)
+
+
 def distances(A: np.ndarray, B: np.ndarray, measure: Measure) -> np.ndarray:
-    reduced = reduced_distances(A, B, measure.p)
+    reduced = reduced_distances(A, B, measure.p, measure.terms)
+    if measure.finish == "tanimoto":
+        return 2 * reduced / (A.shape[1] + reduced)
     if measure.finish in ("none", "half"):
         return reduced if measure.finish == "none" else reduced / 2
     return (
@@ -30,6 +46,13 @@ def distances(A: np.ndarray, B: np.ndarray, measure: Measure) -> np.ndarray:
         if measure.finish == "root"
         else 2 * np.arcsin(np.minimum(reduced**0.5 / 2, 1))
     )
+
+
+def spread(distances: np.ndarray, starts: np.ndarray) -> Spread:
+    sizes, sums = np.diff(starts), np.add.reduceat(distances, starts[:-1], axis=1)
+    own = np.repeat(np.eye(len(sizes), dtype=bool), sizes, axis=0)
+    farthest = np.maximum.reduceat(distances, starts[:-1], axis=1)
+    return Spread(sums[own], farthest[own], np.where(own, np.inf, sums / sizes).min(axis=1))
 
 
 def ward_costs(X: np.ndarray, sizes: np.ndarray) -> np.ndarray:
