@@ -40,7 +40,8 @@ struct Operands {
   Packed packed_queries, packed_rows;
   int width;
   const double* zeros;  // (d,)
-  double zoom, p;
+  double zoom;
+  Metric metric;
   int* fault;  // set when a score is found outside its bound
 };
 
@@ -105,12 +106,12 @@ struct Screen<DOUBLE> {
   static constexpr int PATIENCE = 1;  // never runs out
   const Operands& of;
 
-  __device__ __forceinline__ Metric metric() const { return {of.p}; }
+  __device__ __forceinline__ Metric metric() const { return of.metric; }
   __device__ __forceinline__ double limit(int, double reach) const { return reach; }
   __device__ __forceinline__ void audit(int, int, double) const {}
   template <class Reducer>
   __device__ __forceinline__ void sweep(const Index* listed, int first, int count, Reducer& reducer) const {
-    sweep_exactly(of.p, {of.queries, listed}, {of.rows, nullptr, first, first + count - 1}, count, reducer);
+    sweep_exactly(of.metric, {of.queries, listed}, {of.rows, nullptr, first, first + count - 1}, count, reducer);
   }
 };
 
@@ -226,9 +227,10 @@ struct CellSearch {
 // A block visits the cells downwards from its queries' own, and leaves off after sweeping `most_swept` places.
 template <int PRECISION>
 __global__ void __launch_bounds__(ROWS, PRECISION == DOUBLE || __CUDA_ARCH__ < 800 ? 2 : 3)
-search_cells(int d, int width, const double* zeros, double zoom, double p, int n_leaves, int n_cells, const int* starts,
-             const double* radii, const double* between, const float* X_singles, const double* X_doubles,
-             const double* scales, const int* rows, const float* singles, const __half* halves, const float* biases,
+search_cells(int d, int width, const double* zeros, double zoom, double p, const double* terms, int n_leaves,
+             int n_cells, const int* starts, const double* radii, const double* between, const float* X_singles,
+             const double* X_doubles, const double* scales, const int* rows, const float* singles,
+             const __half* halves, const float* biases,
              const float* Q_singles, const double* Q_doubles, const double* query_scales, const int* query_rows,
              const float* query_singles, const __half* query_halves, const float* query_biases, const float* residuals,
              const float* lengths, const double* offsets, const int* homes, int* precisions, int most_swept, int* fault,
@@ -240,7 +242,7 @@ search_cells(int d, int width, const double* zeros, double zoom, double p, int n
   if (precisions[blockIdx.x] != PRECISION) return;
   Operands operands{{Q_singles, Q_doubles, query_scales, query_rows, d}, {X_singles, X_doubles, scales, rows, d},
                     {query_singles, query_halves, query_biases, residuals, lengths}, {singles, halves, biases},
-                    width, zeros, zoom, p, fault};
+                    width, zeros, zoom, {p, terms}, fault};
   Cells cells{n_cells, starts, radii, between};
   Job job{kind, radius, enough, size, rank, labels, numbers, (const int2*)label_ranges, (const double2*)number_facts,
           values, found, floors, cheapest, unfinished};

@@ -6,7 +6,7 @@
 //   Source   Stored fetch(item, feature) reads global memory; Real convert(stored, item, feature) runs
 //            a step later, so that the read overlaps the arithmetic. A row's item is its place in the
 //            tile, a column's its index. Both must accept items past the end, up to a whole tile.
-//   Metric   The running value of one pair: add(a, b) for each feature, end_chunk(), value().
+//   Metric   The running value of one pair: add(a, b, feature) for each, end_chunk(), value().
 //   Reducer  take(i, values, first_col) gets values[j], for row(i) and column first_col + col(j).
 #pragma once
 #include "teams.cuh"
@@ -16,7 +16,7 @@ struct SquaredEuclidean {
   using Real = R;
   Real sum = 0;
 
-  __device__ __forceinline__ void add(Real a, Real b) { sum += (a - b) * (a - b); }
+  __device__ __forceinline__ void add(Real a, Real b, int) { sum += (a - b) * (a - b); }
   __device__ __forceinline__ void end_chunk() {}
   __device__ __forceinline__ Real value() const { return sum; }
 };
@@ -79,7 +79,7 @@ struct CoreTile {
           if (!rows_stay || then_first == begin) next_rows.fetch(rows, 0, then_feature, d);
           next_cols.fetch(cols, then_first, then_feature, d);
         }
-        accumulate(pairs, shared.rows[row_buffer], shared.cols[buffer], last ? d - feature : DEPTH);
+        accumulate(pairs, shared.rows[row_buffer], shared.cols[buffer], feature, last ? d - feature : DEPTH);
       }
 #pragma unroll
       for (int i = 0; i < TM; i++) {
@@ -128,7 +128,7 @@ struct CoreTile {
 
   static __device__ __forceinline__ void accumulate(Metric (&pairs)[TM][TN],
                                                     const Real (&rows)[DEPTH][ROWS + VECTOR],
-                                                    const Real (&cols)[DEPTH][COLS + VECTOR], int depth) {
+                                                    const Real (&cols)[DEPTH][COLS + VECTOR], int first, int depth) {
 #pragma unroll 1  // unrolling costs registers, and other warps hide the reads
     for (int feature = 0; feature < depth; feature++) {
       Vector a[TM / VECTOR];
@@ -140,7 +140,8 @@ struct CoreTile {
 #pragma unroll
         for (int i = 0; i < TM; i++)
 #pragma unroll
-          for (int j = 0; j < VECTOR; j++) pairs[i][v * VECTOR + j].add(a[i / VECTOR].at[i % VECTOR], b.at[j]);
+          for (int j = 0; j < VECTOR; j++)
+            pairs[i][v * VECTOR + j].add(a[i / VECTOR].at[i % VECTOR], b.at[j], first + feature);
       }
     }
 #pragma unroll

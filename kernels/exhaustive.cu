@@ -26,16 +26,16 @@ struct WriteDistances {
 // If `condensed`, the queries are the rows, and each has only its distances to later ones, with no gaps between.
 __global__ void __launch_bounds__(128, 2)
 write_distances(const float* singles, const double* doubles, const double* scales, int n, int d, double p,
-                const float* query_singles, const double* query_doubles, const double* query_scales, int first, int m,
-                int finish, bool condensed, double* distances) {
+                const double* terms, int finish, const float* query_singles, const double* query_doubles,
+                const double* query_scales, int first, int m, bool condensed, double* distances) {
   unsigned spans = ((Index)n + SPAN - 1) / SPAN;
   Index first_query = (Index)(blockIdx.x / spans) * ExactTile::ROWS, first_row = (Index)(blockIdx.x % spans) * SPAN;
   if (condensed && first_row + SPAN <= first + first_query) return;
-  WriteDistances writer{first_query, m, first_row, n, {p, finish}, condensed, first, distances};
+  WriteDistances writer{first_query, m, first_row, n, {p, finish, d}, condensed, first, distances};
   ExactSource queries{{query_singles, query_doubles, query_scales, nullptr, d}, nullptr, first + first_query,
                       first + m - 1};
   ExactSource rows{{singles, doubles, scales, nullptr, d}, nullptr, first_row, n - 1};
-  sweep_exactly(p, queries, rows, min(n - first_row, (Index)SPAN), writer);
+  sweep_exactly({p, terms}, queries, rows, min(n - first_row, (Index)SPAN), writer);
 }
 
 // kth (m,) gets the k-th least of each row of distances (m, n), by radix selection on their bits. A block owns

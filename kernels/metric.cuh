@@ -1,6 +1,6 @@
-// Reduced distances of any Minkowski order, exactly as the reference takes them, on rows of either dtype.
+// Reduced distances of any Minkowski order or table of terms, exactly as the reference takes them, on rows of either dtype.
 #pragma once
-#include "points.cuh"
+#include "terms.cuh"
 
 // Out of line, so that the many places that may take a power stay small.
 __device__ __noinline__ double power(double base, double exponent) { return pow(base, exponent); }
@@ -9,6 +9,7 @@ __device__ __noinline__ double power(double base, double exponent) { return pow(
 // most (or at least) a pair's differences add up to at most (or at least) its distance, with no margin.
 struct Metric {
   double p;
+  const double* terms = nullptr;  // (d,) of ColumnTerm
 
   __device__ __forceinline__ double add(double sum, double gap) const {
     if (p == 2) return __dadd_rn(sum, __dmul_rn(gap, gap));
@@ -31,14 +32,29 @@ struct Metric {
     return sum;
   }
 
+  // The distance that add(sums, term, feature) makes.
+  template <class Add>
+  __device__ __forceinline__ double by_terms(int d, Add add) const {
+    TermSums sums;
+#pragma unroll 1
+    for (int feature = 0; feature < d; feature++) add(sums, ((const ColumnTerm*)terms)[feature], feature);
+    return sums.value(p == 2);
+  }
+
+  // A distance that no pair is under, if it is this far apart in one feature.
+  __device__ __forceinline__ double across(double gap) const { return terms ? 0.0 : add(0, gap); }
+
   template <int MOST = 0, class A, class B>
   __device__ __forceinline__ double between(A a, B b, int d) const {
+    if (terms) return by_terms(d, [&](TermSums& sums, auto term, int i) { sums.add(term, p == 2, a[i], b[i]); });
     return total<MOST>(d, [&](int feature) { return __dsub_rn(a[feature], b[feature]); });
   }
 
   // To the nearest and the farthest point of a box, which is the low and high end of each feature.
   template <int MOST = 0, class A>
   __device__ __forceinline__ double to_nearest(A a, const double2* box, int d) const {
+    if (terms)
+      return by_terms(d, [&](TermSums& sums, auto term, int i) { sums.add_nearest(term, p == 2, a[i], box[i]); });
     return total<MOST>(d, [&](int feature) {
       double2 ends = box[feature];
       double below = ends.x - a[feature], above = a[feature] - ends.y;
@@ -47,11 +63,13 @@ struct Metric {
   }
   template <int MOST = 0, class A>
   __device__ __forceinline__ double to_farthest(A a, const double2* box, int d) const {
+    if (terms) return infinity();
     return total<MOST>(d, [&](int feature) { return fmax(a[feature] - box[feature].x, box[feature].y - a[feature]); });
   }
 
   // To rounding, the longest Euclidean distance of points within `reduced`, even if their powers underflow.
   __device__ __forceinline__ double euclidean_reach(double reduced, int d) const {
+    if (terms) return infinity();
     reduced += 0x1p-1020;
     if (p == 2) return sqrt(reduced);
     return (p == infinity() ? reduced : power(reduced, 1 / p)) * (p > 2 ? power(d, 0.5 - 1 / p) : 1.0);

@@ -85,9 +85,10 @@ struct Step {
 // that from the next step. Steps count in the two lengths in turn, and clear the other.
 __global__ void __launch_bounds__(512, 1)
 walk_optics(const float* singles, const double* doubles, const double* scales, const int* sources, int d, double p,
-            const int* rows, int n_leaves, const int* starts, const double* boxes, const double* cores, double radius,
-            int n_chunks, Word* chunk_words, double* pending, int first_step, int end_step, const Word* previous,
-            Word* next, long long* order, double* reachabilities, long long* predecessors) {
+            const double* terms, const int* rows, int n_leaves, const int* starts, const double* boxes,
+            const double* cores, double radius, int n_chunks, Word* chunk_words, double* pending, int first_step,
+            int end_step, const Word* previous, Word* next, long long* order, double* reachabilities,
+            long long* predecessors) {
   __shared__ int listed[MOST_CHUNKS], n_listed[2];
   Chunk* chunks = (Chunk*)chunk_words;
   auto start_of_chunk = [&](int chunk) { return starts[chunk * (n_leaves / n_chunks)]; };
@@ -100,7 +101,7 @@ walk_optics(const float* singles, const double* doubles, const double* scales, c
   best = best.best_of_block();
 
   for (int s = first_step; s < end_step; s++) {
-    Step step{{singles, doubles, scales, sources, d}, {p}, radius, rows, pending, predecessors,
+    Step step{{singles, doubles, scales, sources, d}, {p, terms}, radius, rows, pending, predecessors,
               best, s < 0 ? (double)infinity() : cores[best.place()]};
     if (s >= 0 && thread_in_grid() == 0) order[s] = best.row(), reachabilities[best.row()] = best.reachability;
     best = Candidate::none();

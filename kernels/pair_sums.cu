@@ -81,16 +81,18 @@ struct CappedSums {
 
 // over (m, n_groups) starts as 0, and gets each group's sum over the part in which the group starts. carried
 // (m, n_parts) gets a part's sum for a group that started earlier, and unders (m, n_parts) its sum under the floors.
-__global__ void __launch_bounds__(Tile::THREADS, 3)
-capped_sums(const float* singles, const double* doubles, const double* scales, int n, int d, double p, int finish,
-            const float* query_singles, const double* query_doubles, const double* query_scales, int m, int span,
-            int n_groups, const int* rows, const int* groups, const int* starts, const double* weights,
-            const double* floors, const double* caps, double* over, double* carried, double* unders) {
+template <bool TERMS>
+__global__ void __launch_bounds__(Tile::THREADS, TERMS ? 2 : 3)
+capped_sums(const float* singles, const double* doubles, const double* scales, int n, int d, double p,
+            const double* terms, int finish, const float* query_singles, const double* query_doubles,
+            const double* query_scales, int m, int span, int n_groups, const int* rows, const int* groups,
+            const int* starts, const double* weights, const double* floors, const double* caps, double* over,
+            double* carried, double* unders) {
   Share share(n, span);
-  CappedSums sums{share, {n_groups, rows, groups, starts, weights, floors, caps}, {p, finish}, m, over, carried};
+  CappedSums sums{share, {n_groups, rows, groups, starts, weights, floors, caps}, {p, finish, d}, m, over, carried};
   ExactSource queries{{query_singles, query_doubles, query_scales, nullptr, d}, nullptr, share.first_query, m - 1};
   ExactSource sorted{{singles, doubles, scales, rows, d}, nullptr, share.begin, n - 1};
-  sweep_exactly<Tile>(p, queries, sorted, share.end - share.begin, sums);
+  sweep_exactly<Tile>({p, TERMS ? terms : nullptr}, queries, sorted, share.end - share.begin, sums);
   Team team(Tile::LANES);
 #pragma unroll
   for (int i = 0; i < Tile::TM; i++) {
@@ -167,7 +169,7 @@ gaussian_sums(const float* singles, const double* doubles, const double* scales,
   int first = blockIdx.z * WIDTH;
   GaussianSums<WIDTH> products{share, gamma, vectors + first, b, b - first};
   AnyPoints points{singles, doubles, scales, nullptr, d};
-  sweep_exactly<Tile>(2, {points, nullptr, share.first_query, n - 1}, {points, nullptr, share.begin, n - 1},
+  sweep_exactly<Tile>({2}, {points, nullptr, share.first_query, n - 1}, {points, nullptr, share.begin, n - 1},
                       share.end - share.begin, products);
   Team team(Tile::LANES);
 #pragma unroll

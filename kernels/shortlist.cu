@@ -27,7 +27,7 @@ struct Products<false> {
     using Real = float;
     float sum = 0;
 
-    __device__ __forceinline__ void add(float a, float b) { sum += a * b; }
+    __device__ __forceinline__ void add(float a, float b, int) { sum += a * b; }
     __device__ __forceinline__ void end_chunk() {}
     __device__ __forceinline__ float value() const { return sum; }
   };

@@ -84,7 +84,7 @@ struct Walk {
     if (home >> height == node) return visitor.wants_node(node, 0);
     if (visitor.looks_back() && node > home >> height) return false;
     double past = node > 1 ? past_split(node / 2) : 0.0;
-    if ((node & 1 ? past < 0 : past > 0) && metric.add(0, past) > visitor.reach()) return false;
+    if ((node & 1 ? past < 0 : past > 0) && metric.across(past) > visitor.reach()) return false;
     if (!visitor.wants_node(node, 0)) return false;
     const double2* box = tree.boxes + start_of(node, tree.d);
     double lower = metric.to_nearest<MOST>(query, box, tree.d);

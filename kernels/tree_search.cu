@@ -2,11 +2,11 @@
 #include "tasks.cuh"
 #include "tree.cuh"
 
-// queries is (m, d) and homes (m,), their leaves. With MOST above 0 the order is 2 and d <= MOST.
+// queries is (m, d) and homes (m,), their leaves. With MOST above 0 the metric is Euclidean and d <= MOST.
 template <int KIND, int MOST>
 __global__ void __launch_bounds__(WALKERS, MOST ? 8 : 4)
 search_tree(const double* points, int d, int n_leaves, const int* starts, const double* boxes,
-            const Word* splits, double p, const double* queries, const int* homes,
+            const Word* splits, double p, const double* terms, const double* queries, const int* homes,
             const int* listed, int first, int count, int kind, double radius, double enough, int size, int rank,
             const int* labels, const double* numbers, const int* label_ranges, const double* number_facts,
             double* values, int* found, double* floors, Word* cheapest, bool* unfinished) {
@@ -20,7 +20,7 @@ search_tree(const double* points, int d, int n_leaves, const int* starts, const 
 #pragma unroll 1
   for (int feature = 0; feature < d; feature++) query[feature] = queries[start_of(task.at.query, d) + feature];
   task.start();
-  Walk<MOST, Task<KIND>>{tree, {MOST ? 2 : p}, query, task, (unsigned)n_leaves + homes[task.at.query]}.run(1);
+  Walk<MOST, Task<KIND>>{tree, MOST ? Metric{2} : Metric{p, terms}, query, task, (unsigned)n_leaves + homes[task.at.query]}.run(1);
   task.finish(true);
 }
 

@@ -26,6 +26,8 @@ SEED_TIE = 1e-12
 # Relative accuracy of distance *values*, by the dtype of the result.
 DISTANCE_TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-9}
 
+FINISHES = "none", "root", "half", "arc", "tanimoto"  # of a Measure, in the order that devices number them
+
 NEGLIGIBLE = {np.dtype(np.float32): 1e-10, np.dtype(np.float64): 1e-20}
 
 

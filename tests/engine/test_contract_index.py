@@ -33,8 +33,8 @@ def a_distance(distances, share):
     return float(np.quantile(distances, share, method="lower"))
 
 
-def check_radius(device, block, p, distances, radius, weights, enough):
-    index, within = block.weighted(weights).index(p), distances <= radius
+def check_radius(device, block, p, distances, radius, weights, enough, terms=None):
+    index, within = block.weighted(weights).index(p, terms), distances <= radius
     weights = np.ones(len(within)) if weights is None else weights
     found, want = device.download(index.weights_within(radius, enough)), within @ weights
     assert_array_equal(np.minimum(found, enough), np.minimum(want, enough))
@@ -76,8 +76,8 @@ def check_order(device, index, p, distances, cores, radius):
         assert_array_equal(found, wanted)
 
 
-def check_queries(device, index, X, queries, p, rng):
-    distances, asked = reference.reduced_distances(queries, X, p), block_of(device, queries)
+def check_queries(device, index, X, queries, p, rng, terms=None):
+    distances, asked = reference.reduced_distances(queries, X, p, terms), block_of(device, queries)
     radius, labels, k = a_distance(distances, 0.02), rng.integers(0, 9, len(X), np.int32), min(4, len(X))
     lowest = np.where(distances <= radius, labels, 9).min(axis=1)
     found = device.download(index.lowest_within(asked, radius, device.upload(labels)))

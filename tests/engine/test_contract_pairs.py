@@ -18,6 +18,7 @@ MEASURES = [
     Measure(2, "none"),
     Measure(2, "half"),
     Measure(2, "arc"),
+    Measure(2, "tanimoto"),
     Measure(1, "none"),
     Measure(np.inf, "none"),
     Measure(3, "root"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..contract import Measure
+from ..contract import FINISHES, Measure
 from ..frame import Frame
 from .buffers import scratch
 from .elementary import exp, log
@@ -18,7 +18,7 @@ from .threads import parallel
 from .tile import TILE_ROWS, tile
 
 WIDTH = LANES // 2
-_NONE, _ROOT, _HALF, _ARC = range(4)
+_NONE, _ROOT, _HALF, _ARC, _TANIMOTO = range(len(FINISHES))
 _CACHED_BYTES = 1 << 18
 
 
@@ -36,10 +36,12 @@ class Pairs(NamedTuple):
 
     @classmethod
     def of(cls, across: Points, measure: Measure) -> "Pairs":
-        d, finish = across.X.shape[1], ["none", "root", "half", "arc"].index(measure.finish)
+        d, finish = across.X.shape[1], FINISHES.index(measure.finish)
         unframed = Frame(np.zeros(d), 1.0)
         panels = panels_of(across, unframed, WIDTH, np.dtype(np.float64))[0]
-        return cls(order_of(measure.p), finish, panels, unframed, NONE, pitch_of(d), NONE, NONE)
+        return cls(
+            order_of(measure.p, measure.terms), finish, panels, unframed, NONE, pitch_of(d), NONE, NONE
+        )
 
     def for_this_thread(self) -> "Pairs":
         return self._replace(
@@ -81,6 +83,8 @@ def measure_band(pairs: Pairs, panel: int, begin: int, end: int) -> None:
         reduced = load(band, at, WIDTH)
         if pairs.finish == _HALF:
             store(band, at, reduced * 0.5)
+        elif pairs.finish == _TANIMOTO:
+            store(band, at, 2 * reduced / (reduced + d))
         elif pairs.order.p == 2:
             store(band, at, sqrt(reduced))
         else:

@@ -108,8 +108,8 @@ class CpuBlock:
     def seeder(self, n_seeds: int, n_trials: int) -> Seeder:
         return CpuSeeder(self.points, self.frame, n_trials)
 
-    def index(self, p: float) -> Index:
-        return CpuIndex(self, p)
+    def index(self, p: float, terms: np.ndarray | None = None) -> Index:
+        return CpuIndex(self, p, terms)
 
     def distances(self, other: Block, measure: Measure) -> np.ndarray:
         return all_pairs.distances(self.points, Points.of(other.X, other.scales), measure)

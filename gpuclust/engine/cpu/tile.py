@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from .jit import by_type, inlined
-from .orders import ORDERS, add_term
+from .orders import ORDERS, add_pair, closed, opened
 from .simd import Vector, broadcast, load
 
 TILE_ROWS = 4
 
-# A step is an instruction, or a Minkowski order.
+# A step is an instruction, or one of the orders.
 _apply = by_type(
-    {None: lambda step, sums, x, y: step(sums, x, y)}
-    | dict.fromkeys(ORDERS, lambda step, sums, x, y: add_term(step, sums, x - y))
+    {None: lambda step, sums, x, y, column: step(sums, x, y)}
+    | dict.fromkeys(ORDERS, lambda step, sums, x, y, column: add_pair(step, sums, x, y, column))
 )
 
 
@@ -37,12 +37,12 @@ def tile(
     """
     (across, panel_at, panel_step), (down, at, row_step) = panel, rows
     second, third, fourth = min(1, n_rows - 1) * pitch, min(2, n_rows - 1) * pitch, min(3, n_rows - 1) * pitch
-    a = b = c = d = start
-    for _ in range(n_columns):
+    a = b = c = d = opened(step, start)
+    for column in range(n_columns):
         x = load(across, panel_at, lanes)
-        a = _apply(step, a, x, broadcast(down, at, lanes))
-        b = _apply(step, b, x, broadcast(down, at + second, lanes))
-        c = _apply(step, c, x, broadcast(down, at + third, lanes))
-        d = _apply(step, d, x, broadcast(down, at + fourth, lanes))
+        a = _apply(step, a, x, broadcast(down, at, lanes), column)
+        b = _apply(step, b, x, broadcast(down, at + second, lanes), column)
+        c = _apply(step, c, x, broadcast(down, at + third, lanes), column)
+        d = _apply(step, d, x, broadcast(down, at + fourth, lanes), column)
         panel_at, at = panel_at + panel_step, at + row_step
-    return a, b, c, d
+    return closed(step, a), closed(step, b), closed(step, c), closed(step, d)

@@ -51,8 +51,8 @@ class CudaBlock:
     def take(self, indices: np.ndarray | Array) -> Block:
         return CudaBlock(self.device, rowwise.take(self._points, indices))
 
-    def index(self, p: float) -> Index:
-        return CudaIndex(self._points, self.weights, p)
+    def index(self, p: float, terms: np.ndarray | None = None) -> Index:
+        return CudaIndex(self._points, self.weights, Measure(p, "none", terms))
 
     def pairwise(self, other: Block | None, squared: bool) -> Array:
         return pairwise(self._points, cast(CudaBlock, self if other is None else other)._points, squared)

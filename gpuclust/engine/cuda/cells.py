@@ -12,6 +12,7 @@ import numpy as np
 from ..contract import Array
 from .grids import BLOCK, blocks_for_teams, n_parts, round_up
 from .launcher import Kernel
+from .metric import Metric
 from .nearest import nearest
 from .pairwise import pairwise
 from .places import Arrangement, Leaves, any_dtype, arrange, full, gather, widened
@@ -54,13 +55,16 @@ class Cells:
     spare_neighbors = 16
     boxes: Array | None = None
 
-    def __init__(self, points: Points, p: float, bands: np.ndarray | None = None) -> None:
+    def __init__(self, points: Points, metric: Metric, bands: np.ndarray | None = None) -> None:
         """``bands`` (int32, on the host, from 0) part the rows. A search then covers the rows of one band."""
         device, n = points.device, points.n
-        self.points, self.p = points, p
-        self._width = round_up(points.d, _TENSOR_SHAPE.depth) if points.half_width and p == 2 else 0
+        self.points, self.metric = points, metric
+        self._width = (
+            round_up(points.d, _TENSOR_SHAPE.depth) if points.half_width and metric.is_euclidean else 0
+        )
         n_searched = n if bands is None else int(np.bincount(bands).max())
-        self._n_cells = n_cells = min(max(n_searched // _CELL_ROWS, 1), _MOST_CELLS)
+        most_cells = _MOST_CELLS if metric.terms is None else 1  # pivots say nothing about terms
+        self._n_cells = n_cells = min(max(n_searched // _CELL_ROWS, 1), most_cells)
         sampled = np.random.default_rng(0).choice(n, n_cells, replace=False).astype(np.int32)
         sampled.sort()  # if the rows are in any order, so are the cells, and a block's queries lie closer
         self._pivots = widened(points, device.upload(sampled))
@@ -72,7 +76,7 @@ class Cells:
         n_leaves = 1 << (n_parts(n, _LEAF) - 1).bit_length()
         starts = np.minimum(_LEAF * np.arange(n_leaves + 1), n).astype(np.int32)
         self.leaves = Leaves(n_leaves, device.upload(starts))
-        space = points.d, self._width, device.zeros(points.d, np.float64), points.frame.zoom, p
+        space = points.d, self._width, device.zeros(points.d, np.float64), points.frame.zoom, *metric
         self._space, self._starts = (*space, n_leaves, n_cells), cast(Array, placed.starts)
         self._args = radii, pairwise(pivots, pivots, squared=False), *self.own.args[:7]
 
@@ -84,7 +88,13 @@ class Cells:
     ) -> None:
         """Each block starts in the fastest precision, and moves on if that cannot tell its pairs apart."""
         device, grid = self.points.device, n_parts(selection.n_queries, TILE_THREADS)
-        fastest = Precision.DOUBLE if self.p != 2 else Precision.HALF if self._width else Precision.SINGLE
+        fastest = (
+            Precision.HALF
+            if self._width
+            else Precision.SINGLE
+            if self.metric.is_euclidean
+            else Precision.DOUBLE
+        )
         precisions = full(device, grid, fastest.value, np.int32)
         most_swept = _GLANCE if glance else _NO_LIMIT
         args = *self._args, *queries.args, precisions, most_swept, device.fault, *selection, *job.args

@@ -7,6 +7,7 @@ import numpy as np
 from ..contract import Array, Measure
 from .grids import n_parts
 from .launcher import Kernel
+from .metric import measure_args
 from .places import any_dtype, launch_each
 from .points import Points
 from .tiles import TILE_THREADS
@@ -14,8 +15,6 @@ from .tiles import TILE_THREADS
 WRITE_DISTANCES = Kernel("exhaustive.cu", "write_distances", hot=True)
 SELECT_KTH = Kernel("exhaustive.cu", "select_kth", hot=True)
 SUM_BALLS = Kernel("exhaustive.cu", "sum_balls", hot=True)
-
-FINISHES = "none", "root", "half", "arc"  # as in measure.cuh
 
 _SPAN = 512  # as in exhaustive.cu
 _BATCH_DISTANCES = 1 << 26  # 512 MiB
@@ -43,10 +42,10 @@ def condensed(points: Points, measure: Measure) -> np.ndarray:
     return triangle
 
 
-def kth_distances(points: Points, p: float, queries: Points, k: int) -> Array:
+def kth_distances(points: Points, measure: Measure, queries: Points, k: int) -> Array:
     device, kth = points.device, points.device.empty(queries.n, np.float64)
     threads = 32 * min(n_parts(points.n, 1024), 32)
-    for batch, distances in _batches(points, p, queries):
+    for batch, distances in _batches(points, measure, queries):
         args = distances.view(np.uint64), points.n, k, kth[batch].view(np.uint64)
         device.launch(SELECT_KTH, (), len(distances), threads, *args)
     return kth
@@ -56,7 +55,7 @@ def ball_sums(points: Points, weights: Array | None, centers: Array, radius: flo
     """Return (m, d + 1): each ball's sum of weight * (row - centre), and its weight."""
     device, n, d = points.device, points.n, points.d
     sums = np.empty((len(centers), d + 1))
-    for batch, distances in _batches(points, 2, Points(device, centers)):
+    for batch, distances in _batches(points, Measure(2, "none"), Points(device, centers)):
         m = len(distances)
         part_rows = max(n_parts(n, n_parts(_SUMMING_THREADS, m * (d + 1))), _FEWEST_ROWS_PER_PART)
         partials = device.empty((n_parts(n, part_rows), m, d + 1), np.float64)
@@ -66,7 +65,7 @@ def ball_sums(points: Points, weights: Array | None, centers: Array, radius: flo
     return sums
 
 
-def _batches(points: Points, p: float, queries: Points) -> Iterator[tuple[slice, Array]]:
+def _batches(points: Points, measure: Measure, queries: Points) -> Iterator[tuple[slice, Array]]:
     """Yield runs of queries with their distances to every row, each in the memory of the one before."""
     device, n = points.device, points.n
     size = min(max(_BATCH_DISTANCES // n, 1), queries.n)
@@ -75,13 +74,13 @@ def _batches(points: Points, p: float, queries: Points) -> Iterator[tuple[slice,
         if first:
             device.synchronize()  # keeps the queue short, so that an interrupt takes effect
         m = min(size, queries.n - first)
-        _write(points, Measure(p, "none"), queries, first, m, distances)
+        _write(points, measure, queries, first, m, distances)
         yield slice(first, first + m), distances[:m]
 
 
 def _write(
     points: Points, measure: Measure, queries: Points, first: int, m: int, to: Array, condense: bool = False
 ) -> None:
-    args = *any_dtype(points), points.n, points.d, measure.p, *any_dtype(queries), first, m
-    grid, finish = n_parts(m, TILE_THREADS) * n_parts(points.n, _SPAN), FINISHES.index(measure.finish)
-    points.device.launch(WRITE_DISTANCES, (), grid, TILE_THREADS, *args, finish, condense, to)
+    args = *any_dtype(points), points.n, points.d, *measure_args(points.device, measure), *any_dtype(queries)
+    grid = n_parts(m, TILE_THREADS) * n_parts(points.n, _SPAN)
+    points.device.launch(WRITE_DISTANCES, (), grid, TILE_THREADS, *args, first, m, condense, to)

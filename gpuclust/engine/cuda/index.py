@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ..contract import Array, Block
+from ..contract import Array, Block, Measure
 from ..neighbors import Clusters, Forest, Ordering
 from . import components, exhaustive, optics, ward
 from .cells import Cells
 from .forest import CudaForest, Lists
+from .metric import Metric
 from .places import copied, full, gather, scatter, scatter_columns
 from .points import Points
 from .runtime import on_card
@@ -30,15 +31,17 @@ _ANY_TIE = Summary()  # no labels to rank equally near rows by
 
 
 class CudaIndex:
-    def __init__(self, points: Points, weights: Array | None, p: float) -> None:
+    def __init__(self, points: Points, weights: Array | None, measure: Measure) -> None:
         if points.n > 2**31 - 128:
             raise ValueError(f"An index on a GPU holds fewer than 2**31 - 127 rows, not {points.n}.")
-        self._device, self._points, self._weights, self._p = points.device, points, weights, float(p)
+        self._device, self._points, self._weights, self._measure = points.device, points, weights, measure
         self._lists: Lists | None = None  # of all our own rows
 
     @cached_property
     def _finder(self) -> Finder:
-        return (Tree if self._points.d <= WIDEST else Cells)(self._points, self._p)
+        return (Tree if self._points.d <= WIDEST else Cells)(
+            self._points, Metric.on(self._device, self._measure)
+        )
 
     def weights_within(self, radius: float, enough: float) -> Array:
         totals, _ = components.weigh(self._finder, self._weights, radius, enough)
@@ -59,7 +62,7 @@ class CudaIndex:
         n, points = self._points.n, self._points if queries is None else self._points_of(queries)
         self._check_count(k)
         if k > max(_LONG_LIST, n // _ROWS_PER_LISTED):
-            return exhaustive.kth_distances(self._points, self._p, points, k)
+            return exhaustive.kth_distances(self._points, self._measure, points, k)
         asked = self._finder.own if queries is None else self._finder.place(points)
         most_entries = max(_LISTED_ENTRIES, _LISTED_PER_ROW * n)
         if queries is None and (k + self._finder.spare_neighbors) * n <= most_entries:

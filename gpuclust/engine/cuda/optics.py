@@ -26,7 +26,7 @@ _WIDEST_WELL_PRUNED, _MOST_VALUES_FOR_ONE_BLOCK = 4, 1 << 18
 def reachability_order(finder: Finder, cores: Array, radius: float) -> Ordering:
     device, n, d = finder.points.device, finder.points.n, finder.points.d
     n_chunks, grid, threads = _shape(finder)
-    rows = *finder.by_place, d, finder.p, finder.own.rows, *finder.leaves, finder.boxes
+    rows = *finder.by_place, d, *finder.metric, finder.own.rows, *finder.leaves, finder.boxes
     given = *rows, gather(device, cores, finder.own.rows), radius
     state = n_chunks, device.empty((n_chunks, 3), np.uint64), full(device, n, np.inf, np.float64)
     bests = [device.empty((grid, 2), np.uint64) for _ in ("previous", "next")]

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..contract import Array, Groups, Measure
-from .exhaustive import FINISHES
 from .grids import n_parts, round_up, team_size
 from .launcher import Kernel
+from .metric import measure_args
 from .places import Arrangement, any_dtype, arrange, launch_each
 from .points import Points
 from .tiles import TILE_THREADS
 
 _FEW_VECTORS, _MANY_VECTORS = 4, 12  # that a block multiplies at once
 
-CAPPED_SUMS = Kernel("pair_sums.cu", "capped_sums", hot=True)
+CAPPED_SUMS = Kernel("pair_sums.cu", "capped_sums", [(False,), (True,)], hot=True)
 JOIN_CAPPED = Kernel("pair_sums.cu", "join_capped")
 GAUSSIAN_SUMS = Kernel("pair_sums.cu", "gaussian_sums", [(_FEW_VECTORS,), (_MANY_VECTORS,)], hot=True)
 ADD_PARTS = Kernel("pair_sums.cu", "add_parts")
@@ -40,10 +40,10 @@ def capped_sums(
     tiles, parts, span = _deal(m, points.n)
     over, under = device.zeros((m, groups.n_groups), np.float64), device.empty(m, np.float64)
     partials = [device.empty((m, parts), np.float64) for _ in ("carried", "unders")]
-    rows = *any_dtype(points), points.n, points.d, measure.p, FINISHES.index(measure.finish)
+    rows = *any_dtype(points), points.n, points.d, *measure_args(device, measure)
     grouped = groups.n_groups, *placed, weights, groups.floors, groups.caps
     args = *rows, *any_dtype(queries), m, span, *grouped, over, *partials
-    device.launch(CAPPED_SUMS, (), (tiles, parts), TILE_THREADS, *args)
+    device.launch(CAPPED_SUMS, (measure.terms is not None,), (tiles, parts), TILE_THREADS, *args)
     team = team_size(parts)
     shape = m, parts, span, team, groups.n_groups, placed.homes, placed.starts
     launch_each(device, JOIN_CAPPED, m * parts * team, *shape, *partials, over, under)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..contract import Array
+from .metric import Metric
 from .places import Leaves
 from .points import Points
 
@@ -76,7 +77,7 @@ class Queries(NamedTuple):
 
 class Finder(Protocol):
     points: Points
-    p: float
+    metric: Metric
     own: Queries  # the rows themselves
     leaves: Leaves
     by_place: tuple[Any, ...]  # the rows as AnyPoints of metric.cuh, less the width

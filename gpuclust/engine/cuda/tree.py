@@ -11,6 +11,7 @@ import numpy as np
 from ..contract import Array
 from .grids import BLOCK, n_parts
 from .launcher import Kernel
+from .metric import Metric
 from .places import Arrangement, Leaves, any_dtype, arrange, gather, launch_each, widened
 from .points import Points
 from .tasks import Job, Kind, Queries, Selection
@@ -42,9 +43,9 @@ _FEWEST_LEAVES_PER_PART = 8
 class Tree:
     spare_neighbors = 3
 
-    def __init__(self, points: Points, p: float) -> None:
+    def __init__(self, points: Points, metric: Metric) -> None:
         device = points.device
-        self.points, self.p = points, p
+        self.points, self.metric = points, metric
         depth = (n_parts(points.n, _LEAF_ROWS) - 1).bit_length()
         n_leaves = 1 << depth
         self._splits = device.empty((n_leaves, 2), np.uint64)
@@ -67,9 +68,9 @@ class Tree:
         return _queries(points, arrange(points.device, homes, None))
 
     def search(self, job: Job, queries: Queries, selection: Selection, glance: bool = False) -> None:
-        unrolled = self.p == 2 and self.points.d <= _UNROLLED_WIDTH
+        unrolled = self.metric.is_euclidean and self.points.d <= _UNROLLED_WIDTH
         variant = (job.kind.value, _UNROLLED_WIDTH) if unrolled else _ANY_SEARCH
-        args = *self._args, self.p, *queries.args, *selection, *job.args
+        args = *self._args, *self.metric, *queries.args, *selection, *job.args
         self.points.device.launch(
             SEARCH_TREE, variant, n_parts(selection.n_queries, _WALKERS), _WALKERS, *args
         )

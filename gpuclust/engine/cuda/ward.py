@@ -12,6 +12,7 @@ import numpy as np
 
 from ..contract import Array
 from .cells import Cells
+from .metric import EUCLIDEAN
 from .places import flagged, full, gather, scatter
 from .points import Points
 from .tasks import Finder, Job, Kind, Queries, Selection, summarise
@@ -45,10 +46,10 @@ def _searches(
 ) -> tuple[Finder, list[tuple[float, Callable[[Job, Queries, Selection], None]]]]:
     """Return a finder, and searches that together cover its rows, each with the least size that it meets."""
     if points.d <= WIDEST:
-        tree = Tree(points, 2.0)
+        tree = Tree(points, EUCLIDEAN)
         return tree, [(sizes.min(), tree.search)]
     bands = bands_of(sizes)
-    cells, least = Cells(points, 2.0, bands), np.full(bands.max() + 1, np.inf)
+    cells, least = Cells(points, EUCLIDEAN, bands), np.full(bands.max() + 1, np.inf)
     np.minimum.at(least, bands, sizes)
     return cells, [(size, partial(cells.search, band=band)) for band, size in enumerate(least)]
 

@@ -15,6 +15,7 @@ pytest.importorskip("cupy")
 
 from gpuclust.engine.cuda import cells, components, exhaustive, index, optics, tree
 from gpuclust.engine.cuda.device import CudaDevice
+from gpuclust.engine.cuda.metric import EUCLIDEAN
 from gpuclust.engine.cuda.points import Points
 
 
@@ -93,7 +94,9 @@ def test_a_broken_bound_raises_at_the_next_wait(card, factor, rng):
 @pytest.mark.parametrize("kind", ["ties", "bursts", "sentinels", "constant"])
 def test_leaves_stay_small(cuda, kind):
     X = awkward(kind, 3100, 2)
-    starts = cuda.download(tree.Tree(Points(cuda, cuda.upload(X[X[:, 0].argsort()])), 2).leaves.starts)
+    starts = cuda.download(
+        tree.Tree(Points(cuda, cuda.upload(X[X[:, 0].argsort()])), EUCLIDEAN).leaves.starts
+    )
     assert len(starts) == 257  # built in two stages
     assert np.diff(starts).max() <= 64
 

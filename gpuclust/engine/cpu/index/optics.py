@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import inlined, kernel
-from ..orders import add_term
 from ..simd import (
     bits,
     first_bits,
@@ -20,13 +19,14 @@ from ..simd import (
     maximum,
     minimum,
     put,
-    splat,
     sqrt,
     store_first,
     total,
     where,
 )
-from .walk import Walk, distances_from, span
+from .walk import Walk, distances_from, nearest_from, span
+
+_ONE_LANE = ((),)
 
 
 class Progress(NamedTuple):
@@ -74,17 +74,6 @@ def _summarise(walk: Walk, node: int, state: Progress) -> None:
 
 
 @inlined
-def _gap(walk: Walk, point: int, node: int) -> float:
-    (m, pitch), sums = walk.columns.shape, splat(0.0, 1)
-    for axis in range(m):
-        x, at = load(walk.columns, axis * pitch + point, 1), 2 * (node * m + axis)
-        sums = add_term(
-            walk.order, sums, x - maximum(item(walk.boxes, at), minimum(x, item(walk.boxes, at + 1)))
-        )
-    return total(sums)
-
-
-@inlined
 def _offer(walk: Walk, point: int, begin: int, end: int, radius: float, state: Progress) -> bool:
     """Offer a point to a leaf. Return whether any took it."""
     core, rooted, taken = item(state.cores, point), walk.order.p == 2, False
@@ -129,7 +118,7 @@ def take_steps(start: int, stop: int, walk: Walk, radius: float, state: Progress
             (begin, end, is_leaf), most = span(walk, node), item(state.summaries, 4 * node + 3)
             promising, holds_point = core < most, begin <= point < end
             if promising:
-                gap = _gap(walk, point, node)
+                gap = total(nearest_from(walk, node, walk.columns, point, walk.columns.shape[1], _ONE_LANE))
                 promising = gap <= radius and gap < (
                     most * most * (1 + 1e-15) + 1e-300 if walk.order.p == 2 else most
                 )

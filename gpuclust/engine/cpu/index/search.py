@@ -41,10 +41,11 @@ def _labels(found: np.ndarray) -> np.ndarray:
 
 
 class CpuIndex:
-    def __init__(self, block: Any, p: float) -> None:
+    def __init__(self, block: Any, p: float, terms: np.ndarray | None) -> None:
         (n, d), points = block.X.shape, block.points
-        self._order, self._n = order_of(p), n
-        self._projection = projection_for(points, block.frame) if p == 2 and d > WIDEST_NARROW else None
+        self._order, self._n = order_of(p, terms), n
+        is_wide = p == 2 and terms is None and d > WIDEST_NARROW
+        self._projection = projection_for(points, block.frame) if is_wide else None
         self._leaf_size = LEAF_SIZE if self._projection else 16 if d <= 3 else 32
         self._width = LANES if self._projection else NARROW_LANES
         self._cloud, self._tree = arrange(points, self._projection, self._leaf_size)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import by_type, inlined
-from ..orders import add_term
+from ..orders import add_farthest, add_nearest, add_pair, closed, opened
 from ..simd import (
     Vector,
     bits,
@@ -20,8 +20,6 @@ from ..simd import (
     look_up,
     lowest_bit,
     mask_of,
-    maximum,
-    minimum,
     put,
     splat,
     store,
@@ -39,7 +37,7 @@ class Walk(NamedTuple):
     boxes: np.ndarray
     columns: np.ndarray
     query_columns: np.ndarray
-    order: Any  # of the Minkowski distance
+    order: Any  # one of ORDERS
     wide: Wide | None
     lanes: tuple[Any, ...]  # only its length counts
     positions: np.ndarray  # of the packet's queries
@@ -121,40 +119,42 @@ def descend(walk: Walk, height: int, node: int, visiting: int) -> int:
 
 
 @inlined
+def nearest_from(walk: Walk, node: int, columns: np.ndarray, first: int, pitch: int, lanes: Any) -> Vector:
+    m, sums = len(walk.columns), opened(walk.order, splat(0.0, lanes))
+    for axis in range(m):
+        x, at = load(columns, axis * pitch + first, lanes), 2 * (node * m + axis)
+        sums = add_nearest(walk.order, sums, x, item(walk.boxes, at), item(walk.boxes, at + 1), axis)
+    return closed(walk.order, sums)
+
+
+@inlined
 def nearest_in(walk: Walk, node: int) -> Vector:
     """Return distances that no point of a node is under."""
-    m, sums = len(walk.columns), splat(0.0, walk.lanes)
-    for axis in range(m):
-        x, at = load(walk.packet, axis * len(walk.lanes), walk.lanes), 2 * (node * m + axis)
-        sums = add_term(
-            walk.order, sums, x - maximum(item(walk.boxes, at), minimum(x, item(walk.boxes, at + 1)))
-        )
-    return sums
+    return nearest_from(walk, node, walk.packet, 0, len(walk.lanes), walk.lanes)
 
 
 def _farthest_in_box(wide: None, walk: Walk, node: int) -> Vector:
     m, sums = len(walk.columns), splat(0.0, walk.lanes)
     for axis in range(m):
         x, at = load(walk.packet, axis * len(walk.lanes), walk.lanes), 2 * (node * m + axis)
-        sums = add_term(walk.order, sums, maximum(x - item(walk.boxes, at), item(walk.boxes, at + 1) - x))
+        sums = add_farthest(walk.order, sums, x, item(walk.boxes, at), item(walk.boxes, at + 1))
     return sums
 
 
 def _narrow_candidate(wide: None, walk: Walk, begin: int, i: int) -> tuple[int, Vector]:
-    (m, pitch), sums = walk.columns.shape, splat(0.0, walk.lanes)
+    (m, pitch), sums = walk.columns.shape, opened(walk.order, splat(0.0, walk.lanes))
     for axis in range(m):
         x = load(walk.packet, axis * len(walk.lanes), walk.lanes)
-        sums = add_term(walk.order, sums, x - item(walk.columns, axis * pitch + begin + i))
-    return begin + i, sums
+        sums = add_pair(walk.order, sums, x, item(walk.columns, axis * pitch + begin + i), axis)
+    return begin + i, closed(walk.order, sums)
 
 
 def _narrow_from_one(wide: None, walk: Walk, point: int, first: int, limits: Vector) -> Vector:
-    (m, pitch), sums = walk.columns.shape, splat(0.0, walk.lanes)
-    for at in range(0, m * pitch, pitch):
-        sums = add_term(
-            walk.order, sums, load(walk.columns, at + first, walk.lanes) - item(walk.columns, at + point)
-        )
-    return sums
+    (m, pitch), sums = walk.columns.shape, opened(walk.order, splat(0.0, walk.lanes))
+    for axis in range(m):
+        x = load(walk.columns, axis * pitch + first, walk.lanes)
+        sums = add_pair(walk.order, sums, x, item(walk.columns, axis * pitch + point), axis)
+    return closed(walk.order, sums)
 
 
 # distances_from(walk.wide, walk, point, first, limits): from one of our points to a lane's worth of them.
