@@ -94,7 +94,9 @@ pairwise(const T* X, const double* x_scales, long long n, int d, const T* Y, con
 
 // Squared distances on the unit sphere become cosine distances. A thread owns one of them.
 template <class T>
-__global__ void to_cosine(const double* x_scales, long long n, const double* y_scales, long long m, T* distances) {
+__global__ void to_cosine(const double* x_scales, long long n, const double* y_scales, long long m, bool own,
+                          T* distances) {
   Index at = (Index)blockIdx.x * blockDim.x + threadIdx.x;
-  if (at < n * m) distances[at] = x_scales[at / m] == 0 || y_scales[at % m] == 0 ? (T)1 : distances[at] / 2;
+  if (at >= n * m || (own && at / m == at % m)) return;
+  distances[at] = x_scales[at / m] == 0 || y_scales[at % m] == 0 ? (T)1 : distances[at] / 2;
 }

@@ -80,7 +80,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         self,
         n_clusters: int = 8,
         *,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         method: str = "fasterpam",
         init: Any = "auto",
@@ -123,8 +123,11 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         self.medoid_indices_ = np.sort(medoids)
         labels, nearest, *_ = assign(everyone, self.medoid_indices_)
         labels[self.medoid_indices_] = np.arange(k)
-        self.cluster_centers_ = to_host(space.copy_of(self.medoid_indices_)) if space.data else None
-        self._medoids = Memory(space, self.cluster_centers_, np.zeros(k))
+        copied = to_host(space.copy_of(self.medoid_indices_)) if space.data else None
+        self.cluster_centers_ = space.as_given(self.medoid_indices_, copied)
+        self._medoids = Memory(space, copied, np.zeros(k))
+        if callable(self.metric):
+            self._geometry = self._geometry.against(self.cluster_centers_)
         self.inertia_, self.device_ = float(everyone.weighed(nearest).sum()), space.device.name
         self.labels_ = space.deliver(labels)
         return self
@@ -147,7 +150,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         if not queries.data:
             return queries.deliver(self._given_columns(queries))
         queries.data._replace(dtype=np.dtype(np.float64)).check_room(self.n_clusters, "Use predict.")
-        medoids = Space.of(self.cluster_centers_, queries.geometry, queries.device.name).points
+        medoids = self._medoids.points(queries)
         return queries.deliver(queries.points.distances(medoids, queries.geometry.measure))
 
     @property
@@ -157,7 +160,11 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def _given_columns(self, queries: Space) -> np.ndarray:
         if sparse.issparse(queries.points):
             raise ValueError("KMedoids needs dense distances.")
-        return queries.points[:, self.medoid_indices_].astype(np.float64)
+        return (
+            queries.points
+            if queries.table is not None
+            else queries.points[:, self.medoid_indices_].astype(np.float64)
+        )
 
     def _given(self, n_samples: int) -> np.ndarray | None:
         if isinstance(self.init, str):

@@ -21,10 +21,14 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         Rows at most this far apart are neighbours. :func:`suggest_eps` proposes one.
     min_samples : int, default=5
         The neighbours, or their weight, that make a row a core row. A row counts itself.
-    metric : str, default="euclidean"
-        Also "manhattan", "chebyshev", "minkowski", "sqeuclidean", "cosine", "haversine" (radians) and
-        "precomputed" (dense or sparse).
+    metric : str, metrics.Gower or callable, default="euclidean"
+        Also "manhattan", "chebyshev", "minkowski", "sqeuclidean", "cosine", "correlation", "mahalanobis",
+        "haversine" (radians), "circular", "hamming", "jaccard", "rogerstanimoto", "gower" (mixed tables
+        with blanks) and "precomputed" (dense or sparse). A function of two rows runs on the CPU, and
+        fills a matrix.
     metric_params : dict, default=None
+        ``p`` for "minkowski", ``VI`` or ``V`` for "mahalanobis", ``period`` for "circular", or a
+        function's keywords.
     p : float, default=None
         The order of "minkowski"; None means 2.
     algorithm, leaf_size, n_jobs
@@ -56,7 +60,7 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         eps: float = 0.5,
         *,
         min_samples: int = 5,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
@@ -80,10 +84,11 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         self._radius = space.geometry.radius(self.eps)
         enough = self.min_samples * (1 if space.weights is None else 1 - _ROUNDING)
         labels, core_rows, core_labels = space.new_index().radius_components(self._radius, enough)
-        self.core_sample_indices_, self.components_ = space.deliver(core_rows), space.copy_of(core_rows)
+        self.core_sample_indices_, copied = space.deliver(core_rows), space.copy_of(core_rows)
+        self.components_ = space.as_given(core_rows, copied)
         if not space.data:  # new rows come with a distance to every training row
             core_labels = np.where(np.isin(np.arange(len(labels)), core_rows), labels, -1)
-        self._cores = Memory(space, self.components_, core_labels)
+        self._cores = Memory(space, copied, core_labels)
         self.labels_, self.device_ = space.deliver(labels), space.device.name
         return self
 

@@ -88,7 +88,7 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
         min_samples: int | None = None,
         cluster_selection_epsilon: float = 0.0,
         max_cluster_size: int | None = None,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         alpha: float = 1.0,
         algorithm: str = "auto",
@@ -120,7 +120,11 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
         """Build the hierarchy of the rows of X, and choose clusters from it."""
         space = self._training_space(X)
         if self.store_centers and not space.data:
-            raise ValueError("Cannot store centers when using a precomputed distance matrix.")
+            raise ValueError("Cannot store centers when using a precomputed distance matrix, or a function.")
+        if self.store_centers in ("centroid", "both") and (
+            space.table is not None or self.metric == "circular"
+        ):
+            raise ValueError('Categories and angles have no average: use store_centers="medoid".')
         if space.n_samples == 1:
             raise ValueError("n_samples=1 while HDBSCAN requires more than one sample")
         self._min_samples, self._alpha = self.min_samples or self.min_cluster_size, self.alpha
@@ -214,6 +218,5 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
             )
         if self.store_centers != "centroid":
             measure = space.geometry.measure
-            self.medoids_ = X[
-                [rows[medoid(space.points.take(rows), strengths[rows], measure)] for rows in clusters]
-            ]
+            best = [rows[medoid(space.points.take(rows), strengths[rows], measure)] for rows in clusters]
+            self.medoids_ = space.as_given(np.array(best, np.int64), X[best])

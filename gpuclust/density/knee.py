@@ -6,9 +6,15 @@ import numpy as np
 
 from ..metrics.geometry import METRIC, Geometry
 from ..metrics.space import Space
-from ..parameters import DEVICE, NONE, check_parameters, integer, real
+from ..parameters import DEVICE, DICT, NONE, check_parameters, integer, real
 
-_RULES = {"min_samples": integer(1), "metric": METRIC, "p": real(0, closed="right") | NONE, "device": DEVICE}
+_RULES = {
+    "min_samples": integer(1),
+    "metric": METRIC,
+    "p": real(0, closed="right") | NONE,
+    "metric_params": DICT | NONE,
+    "device": DEVICE,
+}
 _FARTHEST_SHARE = 0.01  # left out of the chord, or one far outlier would put the knee at the last row
 
 
@@ -19,7 +25,13 @@ class SuggestedEps(NamedTuple):
 
 
 def suggest_eps(
-    X: Any, min_samples: int = 5, *, metric: str = "euclidean", p: float | None = None, device: str = "auto"
+    X: Any,
+    min_samples: int = 5,
+    *,
+    metric: Any = "euclidean",
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    device: str = "auto",
 ) -> SuggestedEps:
     """Return the k-distance curve and its knee, the point that lies farthest under its chord.
 
@@ -27,7 +39,7 @@ def suggest_eps(
     ``eps`` is the first positive distance.
     """
     check_parameters("suggest_eps", _RULES, locals())
-    space = Space.of(X, Geometry.of(metric, p), device)
+    space = Space.of(X, Geometry.of(metric, p, metric_params), device)
     space.check_min_samples(min_samples)
     reduced = space.device.download(space.new_index().kth_distances(min_samples))
     distances = space.geometry.restore(np.sort(reduced))

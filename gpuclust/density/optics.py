@@ -73,7 +73,7 @@ class OPTICS(ClusterMixin, NeighborEstimator):
         *,
         min_samples: float = 5,
         max_eps: float = np.inf,
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         cluster_method: str = "xi",

@@ -191,8 +191,11 @@ class Block(Protocol):
         0 between equal points. None means our own points, and gives an exactly symmetric matrix.
         """
 
-    def cosine_distances(self, other: "Block") -> Array:
-        """Return half the squared ``pairwise`` of two blocks on the unit sphere, or 1 where a scale is 0."""
+    def cosine_distances(self, other: "Block | None") -> Array:
+        """Return half the squared ``pairwise`` of blocks on the unit sphere, or 1 where a scale is 0.
+
+        With None, the diagonal is 0 all the same.
+        """
 
     def nearest(self, centers: Array) -> Array:
         """Return the label of each row's nearest centre."""
@@ -202,6 +205,9 @@ class Block(Protocol):
 
     def inertia(self, centers: Array, labels: Array) -> float:
         """Return the weighted sum of ``own_sq_distances``."""
+
+    def residuals(self, centers: Array, labels: Array) -> Array:
+        """Return each cluster's float64 sum of weight * (row - centre), in time linear in the rows."""
 
     def partition(self, n_clusters: int) -> Partition:
         """Start a run of Lloyd's algorithm."""

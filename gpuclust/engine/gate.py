@@ -26,6 +26,7 @@ class Admitted(NamedTuple):
     survey: Survey
     dtype: np.dtype  # of float results: float32 for float32 input, else float64
     home: Device  # where the input was
+    columns: Any  # the input if it names its columns, and else an array as wide
 
     @property
     def total_weight(self) -> float:
@@ -101,13 +102,43 @@ def admit(
     An ``estimator`` has its feature count and names recorded (``reset``) or compared. With
     ``unit_sphere`` rows are scaled to length 1, and rows of zeros, which have no direction, get weight 0.
     Pass ``results_like`` to have blocks in the dtype of the results, which is at least that one.
+    X may be admitted already, without options, and then stays where it is.
     """
-    array, card = _gpu_array(X, name) if is_on_gpu(X) else (host_array(X, name, estimator), None)
-    if estimator is not None:
-        match_columns(estimator, X if hasattr(X, "columns") else array, reset)
-    weights = admit_weights(sample_weight, len(array), signed_weights)
-    chosen = devices.choose(device, card, None if reset else getattr(estimator, "device_", None))
+    fitted_on = None if reset else getattr(estimator, "device_", None)
+    data = (
+        X
+        if isinstance(X, Admitted)
+        else _on_device(X, device, fitted_on, estimator, results_like, name, reset)
+    )
+    if estimator is not None and data is X:
+        match_columns(estimator, data.columns, reset)
+    block, survey = data.rows.whole(), data.survey
+    weights = admit_weights(sample_weight, data.rows.n_samples, signed_weights)
+    if unit_sphere:
+        block = block.on_unit_sphere()
+        survey, directed = block.survey(), block.device.download(block.scales) > 0
+        if not directed.all():
+            weights = directed * (1.0 if weights is None else weights)
+    if weights is not None:
+        _check_weighted_range(float(np.abs(weights).max()), survey.largest)
+        block = block.weighted(weights)
+    return data._replace(rows=ResidentRows(block), weights=weights, survey=survey)
 
+
+def _on_device(
+    X: Any,
+    device: str,
+    fitted_on: str | None,
+    estimator: Any,
+    results_like: DTypeLike | None,
+    name: str,
+    reset: bool,
+) -> Admitted:
+    array, card = _gpu_array(X, name) if is_on_gpu(X) else (host_array(X, name, estimator), None)
+    columns = X if hasattr(X, "columns") else array
+    if estimator is not None:
+        match_columns(estimator, columns, reset)
+    chosen = devices.choose(device, card, fitted_on)
     dtype = np.dtype(np.float32 if array.dtype.str[1:] == "f4" else np.float64)
     if results_like is None:  # float32 holds 8- and 16-bit values exactly, in half the memory
         stored = np.dtype(np.float32) if array.dtype.itemsize <= 2 else dtype
@@ -116,16 +147,8 @@ def admit(
     block = chosen.block(_placed(array, card, stored, chosen))
     survey = block.survey()
     _check_values(block, survey.largest, name, reset)
-    if unit_sphere:
-        block = block.on_unit_sphere()
-        survey, directed = block.survey(), chosen.download(block.scales) > 0
-        if not directed.all():
-            weights = directed * (1.0 if weights is None else weights)
-    if weights is not None:
-        _check_weighted_range(float(np.abs(weights).max()), survey.largest)
-        block = block.weighted(weights)
     home = devices.cpu() if card is None else devices.cuda(card)
-    return Admitted(ResidentRows(block), weights, survey, dtype, home)
+    return Admitted(ResidentRows(block), None, survey, dtype, home, columns)
 
 
 def small_array(value: Any, name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Work on host arrays, mostly sequential, that algorithms need whichever device holds the rows."""
 
 from .cpu import sparse, triangle
+from .cpu.all_pairs import products
 from .cpu.cholesky import whiteners
 from .cpu.condensed import Condensed, condense, excess_of_mass, inherit, raise_maxima
 from .cpu.copies import first_copies
@@ -15,6 +16,7 @@ from .cpu.dendrogram import (
     numbered_by_first_row,
     tops_after,
 )
+from .cpu.density_tree import density_tree
 from .cpu.index.ward_chain import ward_chain
 from .cpu.matrix_index import MatrixIndex
 from .cpu.pair_sums import gaussians_in_place, given_capped_sums
@@ -23,9 +25,9 @@ from .cpu.steep import label_innermost, valleys
 __all__ = [
     "Condensed", "Dendrogram", "Edges", "MatrixIndex", "accept_links", "by_weight",
     "by_weight_and_rows", "condense",
-    "dendrogram_of",
+    "dendrogram_of", "density_tree",
     "excess_of_mass", "first_copies", "gaussians_in_place",
     "given_capped_sums", "inherit", "keep_above_children", "label_innermost",
-    "numbered_by_first_row", "raise_maxima", "sparse", "tops_after", "triangle", "valleys",
+    "numbered_by_first_row", "products", "raise_maxima", "sparse", "tops_after", "triangle", "valleys",
     "ward_chain", "whiteners",
 ]  # fmt: skip

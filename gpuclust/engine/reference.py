@@ -1,5 +1,8 @@
 """The primitives by brute force in float64: what ``gpuclust check`` and the tests hold the devices to."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
@@ -15,18 +18,25 @@ def sq_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 
 
 def reduced_distances(A: np.ndarray, B: np.ndarray, p: float, terms: np.ndarray | None = None) -> np.ndarray:
+    return paired(A.astype(np.float64)[:, None], B.astype(np.float64)[None], p, terms)
+
+
+def paired(A: np.ndarray, B: np.ndarray, p: float, terms: np.ndarray | None = None) -> np.ndarray:
+    """Return the reduced distances between float64 rows that broadcast against each other."""
+    columns = zip(np.moveaxis(A, -1, 0), np.moveaxis(B, -1, 0), strict=True)
+    result = np.zeros(np.broadcast_shapes(A.shape, B.shape)[:-1])
     if terms is not None:
-        return _by_terms(A.astype(np.float64), B.astype(np.float64), p, terms)
-    result = np.zeros((len(A), len(B)))
-    for a, b in zip(A.astype(np.float64).T, B.astype(np.float64).T, strict=True):
-        apart = np.abs(a[:, None] - b)
-        result = np.maximum(result, apart) if p == np.inf else result + apart**p
+        return _by_terms(columns, p, terms, result)
+    for a, b in columns:
+        result = np.maximum(result, np.abs(a - b)) if p == np.inf else result + np.abs(a - b) ** p
     return result
 
 
-def _by_terms(A: np.ndarray, B: np.ndarray, p: float, terms: np.ndarray) -> np.ndarray:
-    sums, weights, unlike = *np.zeros((2, len(A), len(B))), np.zeros((len(A), len(B)), bool)
-    for a, b, term in zip(A.T[:, :, None], B.T, map(Term._make, terms), strict=True):
+def _by_terms(
+    columns: Iterable[tuple[Any, Any]], p: float, terms: np.ndarray, sums: np.ndarray
+) -> np.ndarray:
+    weights, unlike = np.zeros_like(sums), np.zeros_like(sums, bool)
+    for (a, b), term in zip(columns, map(Term._make, terms), strict=True):
         gaps = np.minimum(np.abs(a - b), term.period - np.abs(a - b))
         counts = (np.minimum(a, b) > term.blank) & (np.maximum(a, b) > term.absent)
         with np.errstate(invalid="ignore"):

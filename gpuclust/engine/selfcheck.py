@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from . import reference
 from .contract import DISTANCE_TOLERANCE, Block, Device, Fuzzy, Gaussians, Groups, Measure
+from .terms import Term, table_of
 
 
 def _survey(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
@@ -30,6 +31,8 @@ def _nearest(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     labels = block.nearest(uploaded)
     assert_array_equal(block.device.download(labels), want.argmin(axis=1))
     assert_allclose(block.inertia(uploaded, labels), want.min(axis=1).sum(), rtol=1e-12)
+    residuals = reference.moments(X, np.ones(len(X)), centers)[1]
+    assert_allclose(block.device.download(block.residuals(uploaded, labels)), residuals, atol=1e-9)
 
 
 def _lloyd(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
@@ -107,6 +110,11 @@ def _all_pairs(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     groups = Groups(device.upload(labels), 3, device.upload(floors), device.upload(want[0].copy()))
     over = device.download(block.capped_sums(block, measure, groups)[0])
     assert_allclose(over, (want.clip(floors, want[0]) - floors) @ np.eye(3)[labels], rtol=1e-9)
+    starts = np.array([0, 70, 71, 150])
+    for found, wanted in zip(block.group_distances(measure, starts, True), reference.spread(want, starts), strict=True):
+        assert_allclose(device.download(found), wanted, rtol=DISTANCE_TOLERANCE[block.X.dtype])
+    mixed = Measure(1, "none", table_of([Term(0.5, cap=1, blank=999, absent=1000)] * X.shape[1]))
+    assert_array_equal(device.download(block.distances(block, mixed)), reference.distances(X, X, mixed))
     sums = device.download(block.gaussian_sums(0.01, device.upload(X)))
     assert_allclose(sums, (np.exp(-0.01 * want**2) - np.eye(150)) @ X, rtol=1e-9)
     ranked = reference.sq_distances(X, X).argsort(kind="stable")

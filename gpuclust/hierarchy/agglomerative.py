@@ -16,6 +16,7 @@ from ..parameters import (
     BOOLEAN,
     CALLABLE,
     DEVICE,
+    DICT,
     MEMORY,
     NONE,
     Rule,
@@ -34,7 +35,7 @@ class AgglomerativeClustering(ClusterMixin, SpaceEstimator):
     Parameters
     ----------
     n_clusters : int or None, default=2
-    metric : str, default="euclidean"
+    metric, metric_params
         As for :class:`DBSCAN`. Ward is Euclidean only.
     connectivity : sparse matrix, array-like or callable, default=None
         Which rows are neighbours; only neighbouring clusters merge.
@@ -59,6 +60,7 @@ class AgglomerativeClustering(ClusterMixin, SpaceEstimator):
     _rules: ClassVar[dict[str, Rule]] = {
         "n_clusters": integer(1) | NONE,
         "metric": METRIC,
+        "metric_params": DICT | NONE,
         "memory": MEMORY,
         "connectivity": ARRAY | CALLABLE | NONE,
         "compute_full_tree": one_of("auto") | BOOLEAN,
@@ -72,13 +74,14 @@ class AgglomerativeClustering(ClusterMixin, SpaceEstimator):
         self,
         n_clusters: int | None = 2,
         *,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         memory: Any = None,
         connectivity: Any = None,
         compute_full_tree: bool | str = "auto",
         linkage: str = "ward",
         distance_threshold: float | None = None,
         compute_distances: bool = False,
+        metric_params: dict[str, Any] | None = None,
         device: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
@@ -89,6 +92,7 @@ class AgglomerativeClustering(ClusterMixin, SpaceEstimator):
         self.linkage = linkage
         self.distance_threshold = distance_threshold
         self.compute_distances = compute_distances
+        self.metric_params = metric_params
         self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:

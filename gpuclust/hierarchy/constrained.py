@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..engine import host
+from ..engine import host, reference
 from ..engine.gate import to_host
 from ..engine.rows import host_points
 from ..metrics.space import Space
@@ -54,10 +54,9 @@ def _bridges(space: Space, pieces: np.ndarray) -> np.ndarray:
 def _lengths(space: Space, pairs: np.ndarray) -> np.ndarray:
     if not space.data:
         return np.asarray(space.points[pairs[:, 0], pairs[:, 1]], np.float64).ravel()
-    points, p, found = host_points(space.points), space.geometry.p, []
+    points, (p, _, terms), found = host_points(space.points), space.geometry.measure, []
     for some in np.array_split(pairs, len(pairs) // _EDGES_AT_ONCE + 1):
-        apart = np.abs(points[some[:, 0]] - points[some[:, 1]])
-        found.append(apart.max(axis=1) if p == np.inf else (apart**p).sum(axis=1))
+        found.append(reference.paired(points[some[:, 0]], points[some[:, 1]], p, terms))
     return space.geometry.restore(np.concatenate(found))
 
 

@@ -11,7 +11,7 @@ from ..engine.gate import check_room, is_on_gpu, small_array
 from ..engine.rows import host_points
 from ..metrics.geometry import METRIC, Geometry
 from ..metrics.space import Space
-from ..parameters import DEVICE, NONE, check_parameters, one_of, real
+from ..parameters import DEVICE, DICT, NONE, check_parameters, one_of, real
 from .matrix import ON_SQUARES, matrix_merges
 from .spanning_tree import spanning_tree
 from .ward import ward_merges
@@ -20,6 +20,7 @@ _RULES = {
     "method": one_of(*host.triangle.METHODS),
     "metric": METRIC,
     "p": real(0, closed="right") | NONE,
+    "metric_params": DICT | NONE,
     "device": DEVICE,
 }
 _ALTERNATIVE = 'The "ward" and "single" linkages need no matrix.'
@@ -53,7 +54,7 @@ def build_tree(space: Space, method: str) -> host.Dendrogram:
         block, geometry = space.points.take(rows) if len(copies) else space.points, space.geometry
         if method == "single":
             ends, reduced = spanning_tree(
-                block.index(geometry.p), space.device.upload(np.zeros(len(rows))), ordered=True
+                geometry.index_of(block), space.device.upload(np.zeros(len(rows))), ordered=True
             )
             merges.append(host.Edges(rows[ends] if len(copies) else ends, geometry.restore(reduced)))
         else:
@@ -111,7 +112,13 @@ def sorted_children(tree: host.Dendrogram) -> np.ndarray:
 
 
 def linkage(
-    X: Any, method: str = "single", metric: str = "euclidean", *, p: float | None = None, device: str = "auto"
+    X: Any,
+    method: str = "single",
+    metric: Any = "euclidean",
+    *,
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    device: str = "auto",
 ) -> np.ndarray:
     """Return the tree of merges as SciPy's linkage matrix, for its ``dendrogram`` and ``fcluster``.
 
@@ -122,7 +129,7 @@ def linkage(
     method : {"single", "ward", "complete", "average", "weighted", "centroid", "median"}, default="single"
         The first two take linear memory on rows; the others hold 4 * n_samples ** 2 bytes.
         "ward", "centroid" and "median" are Euclidean only.
-    metric, p, device
+    metric, p, metric_params, device
         As for :class:`DBSCAN`.
 
     Returns
@@ -134,7 +141,7 @@ def linkage(
     if (len(X.shape) if is_on_gpu(X) or sparse.issparse(X) else np.ndim(X)) == 1:
         tree = _of_condensed(X, method)
     else:
-        geometry = Geometry.of(metric, p)
+        geometry = Geometry.of(metric, p, metric_params)
         check_method(method, geometry)
         space = Space.of(X, geometry, device)
         space.check_enough(2, "linkage")

@@ -4,15 +4,27 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.contract import Array
-from ..engine.gate import admit
-from ..parameters import DEVICE, check_parameters, one_of
+from ..engine.contract import Array, Block
+from ..engine.distance_gate import admit_distances
+from ..engine.gate import Admitted, admit, home_of
+from ..engine.rows import host_points
+from ..parameters import DEVICE, check_parameters
+from .called import call_on_pairs, rows_for
+from .geometry import METRIC, Geometry
+from .gower import stacked
 
-_RULES = {"metric": one_of("euclidean", "l2", "sqeuclidean"), "device": DEVICE}
+_RULES = {"metric": METRIC, "device": DEVICE}
+_ADVICE = "Pass the rows of X a slice at a time."
 
 
 def pairwise_distances(
-    X: Any, Y: Any = None, metric: str = "euclidean", *, n_jobs: int | None = None, device: str = "auto"
+    X: Any,
+    Y: Any = None,
+    metric: Any = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    device: str = "auto",
+    **metric_params: Any,
 ) -> Array:
     """Return the distance from each row of X to each row of Y.
 
@@ -24,10 +36,14 @@ def pairwise_distances(
     X : array-like of shape (n_samples_X, n_features)
     Y : array-like of shape (n_samples_Y, n_features), default=None
         None means X, and gives an exactly symmetric matrix.
-    metric : {"euclidean", "l2", "sqeuclidean"}, default="euclidean"
+    metric : str, Gower or callable, default="euclidean"
+        As for :class:`DBSCAN`. Gower's ranges and Mahalanobis's covariance come from X and Y together,
+        unless they are given. Under "cosine", a row of zeros is 1 from every other.
     n_jobs : int, default=None
         Has no effect: all cores are used, up to ``OMP_NUM_THREADS``.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
+    **metric_params
+        Such as ``p``, ``VI`` or ``period``.
 
     Returns
     -------
@@ -35,18 +51,58 @@ def pairwise_distances(
         On X's device; float32 if both inputs are, and float64 otherwise.
     """
     check_parameters("pairwise_distances", _RULES, locals())
-    data, other = admit(X, device, results_like=np.float32), None
-    if Y is not None and Y is not X:
-        second = admit(Y, data.rows.device.name, results_like=data.dtype, name="Y")
-        if second.rows.n_features != data.rows.n_features:
-            raise ValueError(
-                "Incompatible dimension for X and Y matrices: "
-                f"X.shape[1] == {data.rows.n_features} while Y.shape[1] == {second.rows.n_features}"
-            )
-        if second.dtype != data.dtype:
-            data = admit(X, device, results_like=second.dtype)
-        other = second.rows.whole()
-    data.check_room(
-        data.rows.n_samples if other is None else len(other.X), "Pass the rows of X a slice at a time."
+    Y = None if Y is X else Y
+    geometry = Geometry.of(metric, None, metric_params).reading(X, Y)
+    if geometry.metric == "precomputed":
+        return home_of(X).upload(admit_distances(X, None, reset=False))
+    if geometry.metric == "callable":
+        rows, others = rows_for(X, device), None if Y is None else rows_for(Y, device, "Y")
+        return home_of(X).upload(call_on_pairs(geometry.options["function"], rows, others))
+    if gower := geometry.options.get("gower"):
+        home, points = home_of(X), gower.coordinates(X if Y is None else stacked(X, Y))
+        data, other = _admit_both(points[: len(X)], None if Y is None else points[len(X) :], device)
+        data = data._replace(home=home)
+    else:
+        data, other = _admit_both(X, Y, device)
+        geometry = geometry.fitted(_together(data, other) if geometry.metric == "mahalanobis" else data)
+    return data.deliver(_distances(geometry, data, other))
+
+
+def _admit_both(X: Any, Y: Any, device: str) -> tuple[Admitted, Admitted | None]:
+    data = admit(X, device, results_like=np.float32)
+    if Y is None:
+        return data, None
+    other = admit(Y, data.rows.device.name, results_like=data.dtype, name="Y")
+    if other.rows.n_features != data.rows.n_features:
+        raise ValueError(
+            "Incompatible dimension for X and Y matrices: "
+            f"X.shape[1] == {data.rows.n_features} while Y.shape[1] == {other.rows.n_features}"
+        )
+    return data if other.dtype == data.dtype else admit(X, device, results_like=other.dtype), other
+
+
+def _together(data: Admitted, other: Admitted | None) -> Admitted:
+    return (
+        admit(np.vstack([host_points(each.rows.whole()) for each in (data, other)]), "cpu") if other else data
     )
-    return data.deliver(data.rows.map(lambda block: block.pairwise(other, squared=metric == "sqeuclidean")))
+
+
+def _distances(geometry: Geometry, data: Admitted, other: Admitted | None) -> Array:
+    m, measure = (other or data).rows.n_samples, geometry.measure
+    data.check_room(m, _ADVICE)
+    if geometry.metric == "cosine":
+        return (
+            data.rows.whole().on_unit_sphere().cosine_distances(other and other.rows.whole().on_unit_sphere())
+        )
+    block = geometry.points(data)
+    others: Block | None = other and geometry.points(other)
+    by_products = measure.p == 2 and measure.terms is None and measure.finish in ("none", "root", "half")
+    if data.dtype != (block.X.dtype if by_products else np.float64):
+        data.check_room(3 * m, _ADVICE)  # for a float64 result on the way
+    if not by_products:
+        found = block.distances(others or block, measure)
+    elif measure.finish == "half":
+        found = block.cosine_distances(others)
+    else:
+        found = block.pairwise(others, squared=measure.finish == "none")
+    return found if found.dtype == data.dtype else found.astype(data.dtype)

@@ -9,20 +9,23 @@ from scipy import sparse
 from ..engine import devices, host
 from ..engine.contract import Array, Block, Device
 from ..engine.distance_gate import admit_distances
-from ..engine.gate import Admitted, admit, admit_weights, home_of, to_host
+from ..engine.gate import Admitted, admit, admit_weights, home_of, match_columns, to_host
 from ..engine.neighbors import Index
 from ..engine.rows import host_points
 from ..estimator import Estimator
 from ..parameters import DEVICE, DICT, N_JOBS, NONE, Rule, integer, one_of
+from .called import call_on_pairs, rows_for
 from .geometry import METRIC, Geometry
+from .gower import Gower
 
 
 class Space(NamedTuple):
-    geometry: Geometry
+    geometry: Geometry  # fitted
     points: Any  # a block, or a matrix of distances
     data: Admitted | None  # None for a matrix
     weights: np.ndarray | None
     home: Device  # where the input was
+    table: Any = None  # the rows as given, where ``data`` does not hold them: a frame, or a function's array
 
     @classmethod
     def of(
@@ -36,21 +39,40 @@ class Space(NamedTuple):
         signed_weights: bool = False,
         admit_matrix: Callable[..., Any] | None = None,
     ) -> "Space":
-        if geometry.metric == "precomputed":
+        """X may be a space of this geometry already, without weights, and then stays where it is."""
+        if isinstance(X, Space):
+            if estimator is not None:
+                match_columns(estimator, X.columns, reset)
+            return X
+        geometry, home, table = geometry.reading(X), home_of(X), None
+        if geometry.metric == "callable" or "gower" in geometry.options:
+            geometry, table, X = _translated(X, geometry, device, estimator, reset)
+            if not reset and geometry.metric != "callable":
+                device = devices.choose(device, None, estimator.device_).name
+            estimator = None
+        if geometry.metric in ("precomputed", "callable"):
             matrix = (admit_matrix or admit_distances)(X, estimator, reset)
             if reset and device != "auto":
                 devices.choose(device)  # a GPU that was asked for must at least exist
-            weights = admit_weights(sample_weight, matrix.shape[0], signed_weights)
-            return cls(geometry, matrix, None, weights, home_of(X))
-        data = admit(
-            X,
-            device,
-            estimator=estimator,
-            reset=reset,
-            sample_weight=sample_weight,
-            signed_weights=signed_weights,
-        )
-        return cls(geometry, geometry.points(data), data, data.weights, data.home)
+            return cls(
+                geometry,
+                matrix,
+                None,
+                admit_weights(sample_weight, matrix.shape[0], signed_weights),
+                home,
+                table,
+            )
+        options = {"sample_weight": sample_weight, "signed_weights": signed_weights}
+        data = admit(X, device, estimator=estimator, reset=reset, **options)._replace(home=home)
+        geometry = geometry.fitted(data)
+        return cls(geometry, geometry.points(data), data, data.weights, home, table)
+
+    @property
+    def columns(self) -> Any:
+        """What an estimator learns its features' number and names from."""
+        if self.table is not None:
+            return self.table
+        return self.data.columns if self.data else self.points
 
     @property
     def n_samples(self) -> int:
@@ -86,7 +108,7 @@ class Space(NamedTuple):
 
     def new_index(self) -> Index:
         return (
-            self.points.index(self.geometry.p) if self.data else host.MatrixIndex(self.points, self.weights)
+            self.geometry.index_of(self.points) if self.data else host.MatrixIndex(self.points, self.weights)
         )
 
     def deliver(self, array: Array) -> Array:
@@ -97,14 +119,35 @@ class Space(NamedTuple):
             else self.home.upload(array)
         )
 
+    def as_given(self, rows: Array, copied: Array) -> Array:
+        """Return some rows for users to see, given their ``copy_of``."""
+        if self.table is None:
+            return copied
+        return np.asarray(self.table.take(to_host(rows), axis=0))
+
     def copy_of(self, rows: Array) -> Array:
-        """Return some rows as they were given, on the input's device."""
+        """Return some rows as they were admitted, on the input's device."""
         if not self.data:
-            return self.points[rows]
+            return self.points[rows] if self.table is None else None
         if not len(rows):
             return self.deliver(np.empty((0, self.data.rows.n_features), self.data.dtype))
         taken = self.deliver(self.data.rows.take(rows).X)
         return taken if taken.dtype == self.data.dtype else taken.astype(self.data.dtype)
+
+
+def _translated(
+    X: Any, geometry: Geometry, device: str, estimator: Any, reset: bool
+) -> tuple[Geometry, Any, np.ndarray]:
+    """Return the fitted geometry, the rows, and a function's distances or Gower's coordinates."""
+    from .columns import frame_of
+
+    table = rows_for(X, device) if geometry.metric == "callable" else frame_of(X)
+    if estimator is not None:
+        match_columns(estimator, X if hasattr(X, "columns") else table, reset)
+    if geometry.metric != "callable":
+        return geometry, table, geometry.options["gower"].coordinates(table)
+    matrix = call_on_pairs(geometry.options["function"], table, geometry.options.get("rows"))
+    return geometry if "rows" in geometry.options else geometry.against(table), table, matrix
 
 
 class Memory:
@@ -125,6 +168,10 @@ class Memory:
         index, zeros = self.search(queries)
         return queries.device.download(index.nearest_reachable(queries.points, zeros)[0])
 
+    def points(self, queries: Space) -> Block:
+        """Return our rows' points, on the queries' device."""
+        return queries.geometry.points(admit(self.rows, queries.device.name, reset=False))
+
     def search(self, queries: Space) -> tuple[Index, Array]:
         """Return an index and the values, on the queries' device."""
         device, ready = queries.device, self._ready
@@ -132,7 +179,7 @@ class Memory:
             if self.rows is None:
                 index: Index = host.MatrixIndex(sparse.csr_array((0, 0)))
             else:
-                index = Space.of(self.rows, queries.geometry, device.name).new_index()
+                index = queries.geometry.index_of(self.points(queries))
             ready = self._ready = device, index, device.upload(to_host(self.values))
         return ready[1:]
 
@@ -140,18 +187,23 @@ class Memory:
         return {"rows": to_host(self.rows), "values": to_host(self.values), "_ready": None}
 
 
+def geometry_of(estimator: Any) -> Geometry:
+    """Return what an estimator's parameters say of its metric."""
+    metric = getattr(estimator, "metric", "euclidean")
+    return Geometry.of(metric, getattr(estimator, "p", None), getattr(estimator, "metric_params", None))
+
+
 class SpaceEstimator(Estimator):
     """An estimator that needs only distances between rows."""
 
     _learned = "labels_"
-    metric: str
+    metric: Any
 
     def _training_space(self, X: Any, sample_weight: Any = None, **options: Any) -> Space:
         self._begin_fit()
-        self._geometry = Geometry.of(
-            self.metric, getattr(self, "p", None), getattr(self, "metric_params", None)
-        )
-        return Space.of(X, self._geometry, self.device, self, sample_weight=sample_weight, **options)
+        space = Space.of(X, geometry_of(self), self.device, self, sample_weight=sample_weight, **options)
+        self._geometry = space.geometry
+        return space
 
     def _query_space(self, X: Any) -> Space:
         self._require_fit()
@@ -161,6 +213,7 @@ class SpaceEstimator(Estimator):
         tags = super().__sklearn_tags__()
         given = isinstance(self.metric, str) and self.metric == "precomputed"
         tags.input_tags.pairwise = tags.input_tags.sparse = tags.input_tags.positive_only = given
+        tags.input_tags.allow_nan = isinstance(self.metric, Gower) or str(self.metric) == "gower"
         return tags
 
 

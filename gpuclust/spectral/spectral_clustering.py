@@ -135,7 +135,7 @@ class SpectralClustering(ClusterMixin, SpaceEstimator):
         self.device = device
 
     @property
-    def metric(self) -> str:  # type: ignore[override]
+    def metric(self) -> str:
         return "precomputed" if isinstance(self.affinity, str) and self.affinity in _GIVEN else "euclidean"
 
     @property

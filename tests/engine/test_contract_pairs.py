@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import DisjointSet
 
 from gpuclust.engine import reference
-from gpuclust.engine.contract import Groups, Measure
+from gpuclust.engine.contract import DISTANCE_TOLERANCE, Groups, Measure
 from gpuclust.hierarchy.spanning_tree import spanning_tree
 from tests.engine.test_contract import block_of, kinds
 from tests.reference.inputs import KINDS, awkward
@@ -130,3 +130,26 @@ def test_an_ordered_forest_is_kruskals(device, d, p, levels, rng):
     want = [[i, j] for i, j in zip(a[order].tolist(), b[order].tolist(), strict=True) if sets.merge(i, j)]
     edges = spanning_tree(block_of(device, X).index(p), device.upload(np.zeros(len(X))), ordered=True)
     assert sorted(np.sort(edges.ends).tolist()) == sorted(want)
+
+
+def check_spread(device, X, measure, starts):
+    want, block = reference.spread(reference.distances(X, X, measure), starts), block_of(device, X)
+    alone = block.group_distances(measure, starts, foreign=False)
+    assert alone.foreign_means is None
+    for found in (alone[:2], block.group_distances(measure, starts, foreign=True)):
+        for values, wanted in zip(found, want, strict=False):
+            assert_allclose(device.download(values), wanted, rtol=DISTANCE_TOLERANCE[X.dtype])
+
+
+@kinds
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_euclidean_group_distances(device, kind, dtype, rng):
+    for n, d, k in [(2, 1, 2), (259, 2, 9), (131, 37, 3), (70, 9, 50)]:
+        X = awkward(kind, n, d, dtype)
+        starts = np.append(0, np.append(np.sort(rng.choice(n - 1, k - 1, replace=False)) + 1, n))
+        check_spread(device, X[X[:, 0].argsort()], Measure(2, "root"), starts)
+
+
+@pytest.mark.parametrize("measure", [MEASURES[3], MEASURES[5]])
+def test_other_group_distances(device, measure, rng):
+    check_spread(device, rng.random((140, 5)), measure, np.array([0, 1, 70, 75, 140]))

@@ -50,3 +50,6 @@ def test_cumls_values(rng):
     cuml = pytest.importorskip("cuml", reason="cuML is not installed")
     X, Y = rng.random((300, 40)), rng.random((200, 40))
     assert_allclose(pairwise_distances(X, Y, device="cuda"), cuml.metrics.pairwise_distances(X, Y), rtol=1e-6)
+    for metric in ("manhattan", "chebyshev", "cosine", "correlation", "hamming"):
+        want = cuml.metrics.pairwise_distances(X.round(1), Y.round(1), metric)
+        assert_allclose(pairwise_distances(X.round(1), Y.round(1), metric, device="cuda"), want, rtol=1e-6)

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..contract import FINISHES, Measure
 from ..frame import Frame
-from .buffers import scratch
+from .buffers import plain, scratch
 from .elementary import exp, log
 from .jit import inlined, kernel, routine
-from .orders import order_of
+from .orders import Product, order_of
 from .panels import BAND, frame_rows, panels_of, pitch_of
 from .points import NONE, Points
 from .simd import LANES, REGISTER, item, load, maximum, put, splat, sqrt, store, store_first, where
@@ -79,21 +79,26 @@ def measure_band(pairs: Pairs, panel: int, begin: int, end: int) -> None:
         )
         for i in range(TILE_ROWS):
             store(band, (top + i) * WIDTH, four[i])
-    for at in range(begin * WIDTH, end * WIDTH if pairs.finish != _NONE else 0, WIDTH):
+    finish_band(band, begin, end, pairs.order.p, pairs.finish, d)
+
+
+@routine
+def finish_band(band: np.ndarray, begin: int, end: int, p: float, finish: int, d: int) -> None:
+    for at in range(begin * WIDTH, end * WIDTH if finish != _NONE else 0, WIDTH):
         reduced = load(band, at, WIDTH)
-        if pairs.finish == _HALF:
+        if finish == _HALF:
             store(band, at, reduced * 0.5)
-        elif pairs.finish == _TANIMOTO:
+        elif finish == _TANIMOTO:
             store(band, at, 2 * reduced / (reduced + d))
-        elif pairs.order.p == 2:
+        elif p == 2:
             store(band, at, sqrt(reduced))
         else:
             store(
                 band,
                 at,
-                where(reduced > 1e-300, exp(log(maximum(reduced, 1e-300)) * (1 / pairs.order.p)), 0.0),
+                where(reduced > 1e-300, exp(log(maximum(reduced, 1e-300)) * (1 / p)), 0.0),
             )
-    for at in range(begin * WIDTH, end * WIDTH if pairs.finish == _ARC else 0):
+    for at in range(begin * WIDTH, end * WIDTH if finish == _ARC else 0):
         put(band, at, 2 * math.asin(min(item(band, at) / 2, 1.0)))
 
 
@@ -124,11 +129,12 @@ def _fill(
                             store_first(out, at + skipped, min(m - j, WIDTH) - skipped, found)
 
 
-def _filled(points: Points, others: Points, measure: Measure, triangle: bool, size: int) -> np.ndarray:
-    n, pairs, out = len(points.X), Pairs.of(others, measure), np.empty(size)
+def _filled(points: Points, pairs: Pairs, m: int, triangle: bool) -> np.ndarray:
+    n = len(points.X)
+    out = np.empty(n * (n - 1) // 2 if triangle else (n, m))
 
     def run(start: int, stop: int) -> None:
-        _fill(start, stop, points, pairs.for_this_thread(), len(others.X), triangle, out)
+        _fill(start, stop, points, pairs.for_this_thread(), m, triangle, out.ravel())
 
     parallel(run, -(-n // BAND), pairs.cost(n))
     return out
@@ -138,9 +144,14 @@ def distances(points: Points, others: Points, measure: Measure) -> np.ndarray:
     n, m = len(points.X), len(others.X)
     if m < min(n, WIDTH):  # a few columns would leave most lanes idle
         return np.ascontiguousarray(distances(others, points, measure).T)
-    return _filled(points, others, measure, False, n * m).reshape(n, m)
+    return _filled(points, Pairs.of(others, measure), m, False)
 
 
 def condensed(points: Points, measure: Measure) -> np.ndarray:
-    n = len(points.X)
-    return _filled(points, points, measure, True, n * (n - 1) // 2)
+    return _filled(points, Pairs.of(points, measure), len(points.X), True)
+
+
+def products(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return ``A @ B.T`` in float64, with the same bits for a row wherever it is."""
+    pairs = Pairs.of(Points.of(plain(B)), Measure(1, "none"))._replace(order=Product(1.0))
+    return _filled(Points.of(plain(A)), pairs, len(B), False)

@@ -13,6 +13,7 @@ from ..contract import (
     Move,
     Partition,
     Seeder,
+    Spread,
     Statistics,
     Survey,
 )
@@ -21,8 +22,10 @@ from ..neighbors import Index
 from . import all_pairs, mixture, nearest, pair_sums, pairwise, rowwise
 from .buffers import plain
 from .centers import move_centers
+from .group_distances import group_distances
 from .index.search import CpuIndex
 from .memory import free_memory
+from .moments import residuals_of
 from .partition import CpuPartition
 from .points import NONE, Points
 from .seeding import CpuSeeder
@@ -85,10 +88,12 @@ class CpuBlock:
         points = None if other is None else Points.of(other.X, other.scales)
         return pairwise.pairwise(self.points, points, self.frame, squared)
 
-    def cosine_distances(self, other: Block) -> np.ndarray:
+    def cosine_distances(self, other: Block | None) -> np.ndarray:
         distances = self.pairwise(other, squared=True)
         distances *= 0.5
-        distances[self.scales == 0] = distances[:, other.scales == 0] = 1
+        distances[self.scales == 0] = distances[:, (other or self).scales == 0] = 1
+        if other is None:
+            np.fill_diagonal(distances, 0)
         return distances
 
     def nearest(self, centers: np.ndarray) -> np.ndarray:
@@ -101,6 +106,9 @@ class CpuBlock:
 
     def inertia(self, centers: np.ndarray, labels: np.ndarray) -> float:
         return rowwise.own_distances(self.points, centers, labels, NONE)
+
+    def residuals(self, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return residuals_of(self.points, centers, labels)
 
     def partition(self, n_clusters: int) -> Partition:
         return CpuPartition(self.points, self.frame, n_clusters)
@@ -119,6 +127,9 @@ class CpuBlock:
 
     def capped_sums(self, queries: Block, measure: Measure, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
         return pair_sums.capped_sums(self.points, Points.of(queries.X, queries.scales), measure, groups)
+
+    def group_distances(self, measure: Measure, starts: np.ndarray, foreign: bool) -> Spread:
+        return group_distances(self.points, measure, starts, foreign)
 
     def gaussian_sums(self, gamma: float, vectors: np.ndarray) -> np.ndarray:
         return pair_sums.gaussian_sums(self.points, gamma, vectors)

@@ -173,3 +173,12 @@ def update_sums(
         parallel(_update_pieces, n_parts * n_ranges, cost, n_ranges, points, centers, centers, again, sums)
         _collect(sums, weights, residuals, worn)
     return weights, residuals
+
+
+def residuals_of(points: Points, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    (n, d), k, frozen = points.X.shape, len(centers), Points.of(centers).X
+    state = Labelling.fresh(n)
+    state.labels[:n], state.labels[n:] = labels, -1
+    return update_sums(
+        points, frozen, frozen, _as_newcomers(state, np.ones(k, bool)), n, empty_sums(n, k, d)
+    )[1]

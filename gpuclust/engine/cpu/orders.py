@@ -12,7 +12,18 @@ import numpy as np
 from ..terms import UNLIKE, Term
 from .elementary import exp, log
 from .jit import by_type, inlined
-from .simd import Vector, absolute, full_like, item, maximum, minimum, where
+from .simd import (
+    Vector,
+    absolute,
+    add_product,
+    add_sq_difference,
+    full_like,
+    item,
+    maximum,
+    minimum,
+    sqrt,
+    where,
+)
 
 _N_FIELDS = len(Term._fields)
 _FACTOR, _CAP, _WEIGHT, _PERIOD, _BLANK, _ABSENT = range(_N_FIELDS)
@@ -34,6 +45,18 @@ class Minkowski(NamedTuple):
     p: float
 
 
+class Rooted(NamedTuple):
+    """Euclidean distances themselves, with FMA: for values, never for decisions."""
+
+    p: float
+
+
+class Product(NamedTuple):
+    """Dot products, whose bits do not depend on a row's place as those of BLAS may."""
+
+    p: float
+
+
 class Torus(NamedTuple):
     p: float
     terms: np.ndarray
@@ -47,7 +70,7 @@ class Mixed(NamedTuple):
 
 
 _PLAIN = Manhattan, Euclidean, Chebyshev, Minkowski
-ORDERS = *_PLAIN, Torus, Mixed
+ORDERS = *_PLAIN, Rooted, Product, Torus, Mixed
 
 
 def order_of(p: float, terms: np.ndarray | None = None) -> Any:
@@ -142,12 +165,16 @@ def _same(order: Any, state: Any) -> Any:
 opened = by_type(dict.fromkeys((None, *ORDERS), _same) | {Mixed: lambda order, state: (state, state)})
 
 # closed(order, state): the reduced distances.
-closed = by_type(dict.fromkeys((None, *ORDERS), _same) | {Mixed: _mean_term})
+closed = by_type(
+    dict.fromkeys((None, *ORDERS), _same) | {Rooted: lambda order, state: sqrt(state), Mixed: _mean_term}
+)
 
 # add_pair(order, state, a, b, column): ``a`` is a vector, and ``b`` a vector or a number.
 add_pair = by_type(
     dict.fromkeys(_PLAIN, lambda order, state, a, b, column: _add_gap(order, state, a - b))
     | {
+        Rooted: lambda order, state, a, b, column: add_sq_difference(state, a, b),
+        Product: lambda order, state, a, b, column: add_product(state, a, b),
         Torus: lambda order, state, a, b, column: _add_arc(
             order, state, absolute(a - b), absolute(a - b), column
         ),

@@ -18,15 +18,17 @@ from ..contract import (
     Measure,
     Partition,
     Seeder,
+    Spread,
     Statistics,
     Survey,
 )
 from ..neighbors import Index
 from . import exhaustive, mixture, pair_sums, rowwise
+from .group_distances import group_distances
 from .index import CudaIndex
 from .nearest import nearest
 from .pairwise import cosine_distances, pairwise
-from .partition import CudaPartition
+from .partition import CudaPartition, residuals
 from .points import Points
 from .seeding import CudaSeeder
 from .sums import UNWEIGHTED, Weights
@@ -57,8 +59,8 @@ class CudaBlock:
     def pairwise(self, other: Block | None, squared: bool) -> Array:
         return pairwise(self._points, cast(CudaBlock, self if other is None else other)._points, squared)
 
-    def cosine_distances(self, other: Block) -> Array:
-        return cosine_distances(self._points, cast(CudaBlock, other)._points)
+    def cosine_distances(self, other: Block | None) -> Array:
+        return cosine_distances(self._points, other and cast(CudaBlock, other)._points)
 
     def distances(self, other: Block, measure: Measure) -> Array:
         return exhaustive.all_distances(self._points, cast(CudaBlock, other)._points, measure)
@@ -73,6 +75,9 @@ class CudaBlock:
         asked = cast(CudaBlock, queries)._points
         return pair_sums.capped_sums(self._points, self.weights, asked, measure, grouping)
 
+    def group_distances(self, measure: Measure, starts: np.ndarray, foreign: bool) -> Spread:
+        return group_distances(self._points, measure, starts, foreign)
+
     def gaussian_sums(self, gamma: float, vectors: Array) -> Array:
         return pair_sums.gaussian_sums(self._points, gamma, vectors)
 
@@ -84,6 +89,9 @@ class CudaBlock:
 
     def inertia(self, centers: Array, labels: Array) -> float:
         return rowwise.inertia(self._points, self.weights, centers, labels)
+
+    def residuals(self, centers: Array, labels: Array) -> Array:
+        return residuals(self._points, self._weights, centers, labels)
 
     def partition(self, n_clusters: int) -> Partition:
         return CudaPartition(self._points, self._weights, n_clusters)

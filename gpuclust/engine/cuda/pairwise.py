@@ -24,8 +24,9 @@ def pairwise(rows: Points, cols: Points, squared: bool) -> Array:
     return distances
 
 
-def cosine_distances(rows: Points, cols: Points) -> Array:
+def cosine_distances(rows: Points, others: Points | None) -> Array:
+    cols = others or rows
     distances = pairwise(rows, cols, squared=True)
-    args = rows.scales, rows.n, cols.scales, cols.n, distances
+    args = rows.scales, rows.n, cols.scales, cols.n, others is None, distances
     rows.device.launch(TO_COSINE, (rows.c_type,), n_parts(distances.size, BLOCK), BLOCK, *args)
     return distances

@@ -18,3 +18,9 @@ class CudaPartition:
         tally = self._search.run(centers)
         self._sums.update(self.labels, tally)
         return Moments(*self._sums.about(centers), Tally.N_MOVED.of(tally).view(np.int64))
+
+
+def residuals(points: Points, weights: Weights, centers: Array, labels: Array) -> Array:
+    sums = ClusterSums(points, weights, len(centers))
+    sums.update(labels, points.device.zeros(len(Tally), np.uint64))
+    return sums.about(centers)[1]

@@ -29,6 +29,9 @@ class Rows(Protocol):
     def whole(self) -> Block:
         """Return every row as one block, for work that needs them together."""
 
+    def dealt(self, per_row: np.ndarray) -> PerBlock:
+        """Return each block's share of a host array, on its device."""
+
     def joined(self, per_row: PerBlock) -> Array:
         """Return per-row results as one array on ``device``."""
 

@@ -26,5 +26,8 @@ class ResidentRows:
     def whole(self) -> Block:
         return self._block
 
+    def dealt(self, per_row: np.ndarray) -> PerBlock:
+        return self.device.upload(per_row)
+
     def joined(self, per_row: PerBlock) -> Array:
         return per_row

@@ -1,0 +1,91 @@
+"""Tables of any library as pandas frames, and what their columns hold."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from ..engine.gate import to_host
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_TIMES = {"datetime64", "datetime", "date"}
+_DURATIONS = {"timedelta64", "timedelta"}
+
+
+def frame_of(X: Any, name: str = "X") -> pd.DataFrame:
+    """Return a pandas, polars or cuDF frame, or a 2-D array or list of anything, as a pandas frame."""
+    library = type(X).__module__.partition(".")[0]
+    if issparse(X):
+        raise TypeError(f"Sparse input is not supported: pass dense data, such as {name}.toarray().")
+    if library == "cudf":
+        X = X.to_pandas()
+    elif library == "polars" and hasattr(X, "get_columns"):
+        X = pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
+    if not isinstance(X, pd.DataFrame):
+        array = np.array(X, object) if isinstance(X, list | tuple) else np.asanyarray(to_host(X))
+        if array.ndim != 2 and not array.dtype.names:
+            raise ValueError(f"Expected a 2D table, but {name} has shape {array.shape}.")
+        X = pd.DataFrame(array)
+    if not X.size:
+        raise ValueError(
+            f"{name} has shape {X.shape}, while a minimum of 1 sample and 1 feature is required."
+        )
+    if not X.columns.is_unique:
+        raise ValueError(f"{name} has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
+    return X
+
+
+def _from_polars(column: Any) -> Any:
+    """polars' own conversion needs pyarrow."""
+    if type(column.dtype).__name__ == "Enum":
+        return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), ordered=True)
+    return column.to_numpy()
+
+
+def has_text(X: Any) -> bool:
+    """Whether a table has a column that is not of numbers or truth values."""
+    if getattr(getattr(X, "dtype", None), "kind", "O") in "fiub" or issparse(X) or np.ndim(X) != 2:
+        return False
+    return any(contents(column) not in ("numbers", "flags") for _, column in frame_of(X).items())
+
+
+def without_blanks(column: pd.Series) -> pd.Series:
+    """Return a column in which empty text is missing too."""
+    return column if column.dtype.kind != "O" else column.mask(column.isin([""]))
+
+
+def contents(column: pd.Series) -> str:
+    """Return "numbers", "times", "durations", "flags", "levels" (ordered categories) or "names"."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "levels" if column.dtype.ordered else "names"
+    found = pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column)
+    for name, kinds in {
+        "numbers": _NUMBERS,
+        "times": _TIMES,
+        "durations": _DURATIONS,
+        "flags": {"boolean"},
+    }.items():
+        if found in kinds:
+            return name
+    return "names"
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return float64 values with NaN for blanks. Times and durations become seconds."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    kind = contents(column)
+    if kind == "times":
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    if kind in ("times", "durations"):
+        column = pd.to_timedelta(column).dt.total_seconds()
+    try:
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {column.name!r} must hold numbers: {error}.") from None
+    for row in np.flatnonzero(np.abs(values) > 1e300)[:1]:
+        raise ValueError(
+            f"Column {column.name!r} contains {values[row]:g} at row {row}: rescale it, or blank it."
+        )
+    return values
