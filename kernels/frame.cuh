@@ -23,6 +23,10 @@ struct Frame {
 
 __device__ __forceinline__ float root_from_above(double square) { return sqrtf((float)square) * UP; }
 
+__device__ __forceinline__ __half flushed_half(float value) {
+  return __float2half(fabsf(value) < SMALLEST_HALF ? 0.0f : value);
+}
+
 struct HalfRounding {
   float bias;      // -|x'|^2 / 2
   float residual;  // at least |x - x'|
@@ -39,8 +43,7 @@ __device__ __forceinline__ HalfRounding round_to_halves(Team team, P point, Fram
   double sq_length = 0, sq_residual = 0;
   for (int feature = team.lane; feature < width; feature += team.size) {
     double exact = feature < d ? frame.clamped(point[feature], feature, HALF_BOX) : 0.0;
-    float single = (float)exact;
-    __half half = __float2half(fabsf(single) < SMALLEST_HALF ? 0.0f : single);
+    __half half = flushed_half((float)exact);
     halves[feature] = half;
     double rounded = __half2float(half);
     sq_length += rounded * rounded;

@@ -16,10 +16,6 @@ __device__ __forceinline__ float product_error(int width) { return 1.125f * (0x1
 // A length so padded that rounding and flushing move the vector by at most 2^-11 of it.
 __device__ __forceinline__ float extent(float length, float n_entries) { return length + sqrtf(n_entries) / 8; }
 
-__device__ __forceinline__ __half flushed_half(float value) {
-  return __float2half(fabsf(value) < SMALLEST_HALF ? 0.0f : value);
-}
-
 // The features that QUADRATIC multiplies in its term d + index: d squares, or all d * d pairs.
 struct Product {
   int a, b;

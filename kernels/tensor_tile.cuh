@@ -16,7 +16,9 @@ struct HalfOperand {
   const float* biases;
 };
 
-template <int M_TILES, int N_TILES, int DEPTH>
+// With BIASES_LAST the biases are added to the finished product, so the tensor cores' truncation is in proportion to
+// the product alone.
+template <int M_TILES, int N_TILES, int DEPTH, bool BIASES_LAST = false>
 struct TensorTile {
   static constexpr int THREADS = 128, STAGES = 4, LANES = 4, TM = 2 * M_TILES, TN = 2 * N_TILES;
   static constexpr int ROWS = THREADS / 32 * 16 * M_TILES, COLS = 8 * N_TILES;
@@ -50,7 +52,7 @@ struct TensorTile {
           copy_chunk<ROWS>(shared.rows[stage], rows.values + ahead_feature, width, [&](int i) { return listed[i]; });
         copy_chunk<COLS>(shared.cols[stage], cols.values + ahead_feature, width,
                          [&](int i) { return ahead_first + i; });
-        if (ahead_feature == 0 && threadIdx.x < COLS / 4)
+        if (ahead_feature == (BIASES_LAST ? width - DEPTH : 0) && threadIdx.x < COLS / 4)
           cp_async16(&shared.col_biases[stage][4 * threadIdx.x], cols.biases + ahead_first + 4 * threadIdx.x);
         ahead_feature += DEPTH;
         if (ahead_feature == width) ahead_feature = 0, ahead_first += COLS;
@@ -70,14 +72,15 @@ struct TensorTile {
       fetch_ahead((stage + STAGES - 1) % STAGES);
     };
     for (Index first = begin; first < end; first += COLS) {
-      float sums[M_TILES][N_TILES][4];
+      float sums[M_TILES][N_TILES][4] = {};
       begin_step();
-      start(sums, row_biases, shared.col_biases[stage]);
+      if (!BIASES_LAST) add_biases(sums, row_biases, shared.col_biases[stage]);
       for (int chunk = 0;; begin_step()) {
         multiply(sums, shared.rows[rows_stay ? chunk : stage], shared.cols[stage]);
         stage = (stage + 1) % STAGES;
         if (++chunk * DEPTH == width) break;
       }
+      if (BIASES_LAST) add_biases(sums, row_biases, shared.col_biases[(stage + STAGES - 1) % STAGES]);
 #pragma unroll
       for (int i = 0; i < TM; i++) {
         float values[TN];
@@ -107,15 +110,16 @@ struct TensorTile {
         cp_async16(to + swizzled(item, piece) + i * DEPTH, from + piece * 8 + start_of(row_of(i + item), width));
   }
 
-  static __device__ __forceinline__ void start(float (&sums)[M_TILES][N_TILES][4], const float (&row_biases)[TM],
-                                               const float* col_biases) {
+  static __device__ __forceinline__ void add_biases(float (&sums)[M_TILES][N_TILES][4], const float (&row_biases)[TM],
+                                                    const float* col_biases) {
 #pragma unroll
     for (int n = 0; n < N_TILES; n++) {
       float2 pair = *(const float2*)&col_biases[col(2 * n)];
 #pragma unroll
       for (int i = 0; i < TM; i++) {
-        sums[i / 2][n][i % 2 * 2] = row_biases[i] + pair.x;
-        sums[i / 2][n][i % 2 * 2 + 1] = row_biases[i] + pair.y;
+        float &left = sums[i / 2][n][i % 2 * 2], &right = sums[i / 2][n][i % 2 * 2 + 1];
+        left = BIASES_LAST ? row_biases[i] + pair.x + left : row_biases[i] + pair.x;
+        right = BIASES_LAST ? row_biases[i] + pair.y + right : row_biases[i] + pair.y;
       }
     }
   }
