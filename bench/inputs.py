@@ -3,9 +3,13 @@
 import importlib.metadata
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FILES = {
     "cities": "geonames_cities",
@@ -54,3 +58,18 @@ def sample(name: str, n: int | None = None) -> np.ndarray:
     """Return float64 rows, as most peers need; ``n`` random ones for those that take quadratic time."""
     X = load(name, np.float64)
     return X if n is None else X[np.random.default_rng(0).permutation(len(X))[:n]]
+
+
+def mixed_table(n: int, blanks: float = 0.03) -> "pd.DataFrame":
+    """Return six columns of numbers and four of categories, in eight groups, with a share of blanks."""
+    import pandas as pd
+
+    random = np.random.default_rng(0)
+    groups = random.integers(0, 8, n)
+    table = pd.DataFrame(
+        random.standard_normal((n, 6)) + 3 * random.standard_normal((8, 6))[groups]
+    ).add_prefix("x")
+    for size in (2, 3, 5, 12):
+        codes = np.where(random.random(n) < 0.8, groups % size, random.integers(0, size, n))
+        table[f"of {size}"] = np.array([f"kind {code}" for code in range(size)], object)[codes]
+    return table.mask(random.random(table.shape) < blanks)

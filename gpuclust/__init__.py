@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .hierarchy.trees import linkage as linkage
     from .mixture.fuzzy_cmeans import FuzzyCMeans as FuzzyCMeans
     from .mixture.gaussian_mixture import GaussianMixture as GaussianMixture
+    from .selection.choice import choose_k as choose_k
     from .spectral.spectral_clustering import SpectralClustering as SpectralClustering
 
 __version__ = "0.1.0"
@@ -42,6 +43,7 @@ _HOMES = {
     "linkage": ".hierarchy.trees",
     "KMedoids": ".centroid.kmedoids",
     "SpectralClustering": ".spectral.spectral_clustering",
+    "choose_k": ".selection.choice",
 }
 _MODULES = ["metrics"]
 __all__ = [*_HOMES, *_MODULES]

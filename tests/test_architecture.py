@@ -10,6 +10,7 @@ from tests.processes import ROOT, output_of
 LAYERS = [
     {"cli", "__main__"},
     {"tables"},
+    {"selection"},
     {"centroid", "mixture", "density", "hierarchy", "spectral", "metrics"},
     {"estimator", "parameters", "progress"},
     {"engine"},

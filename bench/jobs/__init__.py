@@ -12,6 +12,8 @@ from . import (
     mixture_gpu,
     pairwise,
     partitions,
+    scores,
+    scores_gpu,
     startup,
 )
 
@@ -24,9 +26,16 @@ def cpu_jobs() -> list[Job]:
         *density.jobs(),
         *hierarchy.jobs(),
         *partitions.jobs(),
+        *scores.jobs(),
         *startup.jobs(),
     ]
 
 
 def gpu_jobs() -> list[Job]:
-    return [*kmeans_gpu.jobs(), *mixture_gpu.jobs(), *density_gpu.jobs(), *hierarchy_gpu.jobs()]
+    return [
+        *kmeans_gpu.jobs(),
+        *mixture_gpu.jobs(),
+        *density_gpu.jobs(),
+        *hierarchy_gpu.jobs(),
+        *scores_gpu.jobs(),
+    ]

@@ -127,7 +127,7 @@ class Spread(NamedTuple):
 
     own_sums: Array  # of the distances to its own group's rows
     farthest: Array  # the largest of those
-    foreign_means: Array | None  # the least mean distance to another group's rows
+    foreign_means: Array  # the least mean distance to another group's rows; None unless asked for
 
 
 class Partition(Protocol):

@@ -111,7 +111,9 @@ def _all_pairs(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     over = device.download(block.capped_sums(block, measure, groups)[0])
     assert_allclose(over, (want.clip(floors, want[0]) - floors) @ np.eye(3)[labels], rtol=1e-9)
     starts = np.array([0, 70, 71, 150])
-    for found, wanted in zip(block.group_distances(measure, starts, True), reference.spread(want, starts), strict=True):
+    for found, wanted in zip(
+        block.group_distances(measure, starts, True), reference.spread(want, starts), strict=True
+    ):
         assert_allclose(device.download(found), wanted, rtol=DISTANCE_TOLERANCE[block.X.dtype])
     mixed = Measure(1, "none", table_of([Term(0.5, cap=1, blank=999, absent=1000)] * X.shape[1]))
     assert_array_equal(device.download(block.distances(block, mixed)), reference.distances(X, X, mixed))

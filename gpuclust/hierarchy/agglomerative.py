@@ -8,7 +8,7 @@ from sklearn.base import ClusterMixin
 
 from ..engine import host
 from ..engine.contract import Array
-from ..engine.gate import home_of
+from ..engine.gate import home_of, to_host
 from ..metrics.geometry import METRIC
 from ..metrics.space import Memory, SpaceEstimator
 from ..parameters import (
@@ -132,6 +132,13 @@ class AgglomerativeClustering(ClusterMixin, SpaceEstimator):
         check_parameters("cut", {"n_clusters": integer(1)}, locals())
         self._check_count(n_clusters)
         return home_of(self.labels_).upload(self._cut(n_clusters))
+
+    def with_clusters(self, n_clusters: int) -> Self:
+        """Return the model that a fit with another number of clusters would give. It shares the tree."""
+        labels, other = self.cut(n_clusters), type(self)()
+        changed = {"n_clusters": n_clusters, "n_clusters_": n_clusters, "distance_threshold": None}
+        other.__dict__.update(vars(self), **changed, labels_=labels, _labels=to_host(labels).copy())
+        return other
 
     def predict(self, X: Any) -> Array:
         """Return the label of each row's nearest training row."""

@@ -36,12 +36,16 @@ class Clusters(NamedTuple):
     def starts(self) -> np.ndarray:
         return np.append(0, np.cumsum(self.sizes))
 
+    @property
+    def are_comparable(self) -> bool:
+        return 1 < len(self.sizes) < self.n_members
+
     def subset(self, rows: np.ndarray) -> "Clusters":
         return Clusters.of(self.codes[rows], len(rows), len(self.sizes))
 
     def check_count(self, fewest: int = 2) -> None:
         k = len(self.sizes)
-        if k < fewest or (fewest > 1 and k >= self.n_members):
+        if k < fewest or (fewest > 1 and not self.are_comparable):
             raise ValueError(
                 f"Number of labels is {k}. Valid values are {fewest} to n_samples - 1 (inclusive)"
             )

@@ -85,6 +85,11 @@ class Geometry(NamedTuple):
         return (self.p, self._finish) == (2, "root") and self.metric != "circular"
 
     @property
+    def has_means(self) -> bool:
+        """Whether the mean of some ``points`` is a point like any other."""
+        return self.metric not in ("precomputed", "callable", "rogerstanimoto") and self._terms is None
+
+    @property
     def measure(self) -> Measure:
         """``restore``, for the engine to apply."""
         return Measure(self.p, self._finish, self._terms)

@@ -104,9 +104,7 @@ def _means_suffice(scatter: Scatter, dtype: np.dtype) -> bool:
     return bool((errors * (scatter.radii > 0) <= scatter.radii * DISTANCE_TOLERANCE[dtype] / 10).all())
 
 
-def _by_means(
-    space: Space, clusters: Clusters, scatter: Scatter
-) -> _Measured:
+def _by_means(space: Space, clusters: Clusters, scatter: Scatter) -> _Measured:
     """The mean squared distance to a cluster is that to its mean, plus its variance: O(n k d) in all."""
     device, k, parts = space.device, len(clusters.sizes), []
     rows, means = np.flatnonzero(clusters.codes < k), device.block(device.upload(scatter.means))

@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from gpuclust.engine import reference
 from gpuclust.engine.contract import DISTANCE_TOLERANCE, Groups, Measure
+from gpuclust.engine.cpu import mirrored_groups
 from gpuclust.hierarchy.spanning_tree import spanning_tree
 from tests.engine.test_contract import block_of, kinds
 from tests.reference.inputs import KINDS, awkward
@@ -143,8 +144,9 @@ def check_spread(device, X, measure, starts):
 
 @kinds
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_euclidean_group_distances(device, kind, dtype, rng):
-    for n, d, k in [(2, 1, 2), (259, 2, 9), (131, 37, 3), (70, 9, 50)]:
+def test_euclidean_group_distances(device, kind, dtype, rng, monkeypatch):
+    monkeypatch.setattr(mirrored_groups, "_SIDE", 40)
+    for n, d, k in [(2, 1, 2), (259, 2, 9), (131, 37, 3), (150, 65, 6), (70, 9, 50)]:
         X = awkward(kind, n, d, dtype)
         starts = np.append(0, np.append(np.sort(rng.choice(n - 1, k - 1, replace=False)) + 1, n))
         check_spread(device, X[X[:, 0].argsort()], Measure(2, "root"), starts)

@@ -18,7 +18,7 @@ from tests.engine.test_contract_index import (
 
 COLUMNS = [
     (Term(0.3, weight=0.9, blank=BLANK), lambda rng, n: rng.random(n) * 3 + 1e6),
-    (Term(np.inf, 0.5, 0.5, blank=BLANK, absent=0), lambda rng, n: rng.integers(0, 2, n)),
+    (Term(np.inf, 0.5, 0.5, blank=BLANK, absent=0), lambda rng, n: rng.integers(-1, 2, n)),
     (Term(1 / 12, period=24, blank=BLANK), lambda rng, n: rng.integers(0, 24, n)),
     (Term(np.inf, 2, 2), lambda rng, n: rng.integers(0, 4, n) * 5e-324),
     (Term(0.25, 1), lambda rng, n: rng.integers(0, 9, n)),
@@ -37,6 +37,13 @@ def rows_and_terms(rng, n, d, p):
 
 
 spaces = pytest.mark.parametrize(("d", "p"), [(1, 1), (3, 1), (5, 1), (19, 1), (1, 2), (3, 2), (14, 2)])
+
+
+def test_the_share_of_unequal_columns(device, rng):
+    X, terms = rng.integers(0, 3, (300, 6)) * 1e-300, table_of([Term(np.inf, cap=1)] * 6)
+    check_radius(
+        device, block_of(device, X), 1, reference.reduced_distances(X, X, 1, terms), 1 / 6, None, 7, terms
+    )
 
 
 def test_the_reference_on_a_worked_example():

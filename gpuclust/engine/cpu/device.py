@@ -129,7 +129,7 @@ class CpuBlock:
         return pair_sums.capped_sums(self.points, Points.of(queries.X, queries.scales), measure, groups)
 
     def group_distances(self, measure: Measure, starts: np.ndarray, foreign: bool) -> Spread:
-        return group_distances(self.points, measure, starts, foreign)
+        return group_distances(self.points, self.frame, measure, starts, foreign)
 
     def gaussian_sums(self, gamma: float, vectors: np.ndarray) -> np.ndarray:
         return pair_sums.gaussian_sums(self.points, gamma, vectors)

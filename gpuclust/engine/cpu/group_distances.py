@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..contract import FINISHES, Measure, Spread
-from .all_pairs import WIDTH, finish_band
+from ..frame import Frame, sampled_rows
+from .all_pairs import WIDTH, distances, finish_band
 from .buffers import aligned, scratch
 from .jit import inlined, kernel, routine
+from .mirrored_groups import mirrored_group_distances
 from .orders import Rooted, order_of
 from .panels import BAND
 from .points import DOUBLES, Points, coordinates, factor
@@ -41,6 +43,7 @@ from .threads import parallel
 from .tile import TILE_ROWS, tile
 
 _WIDEST_SINGLE = 2048  # a float32 sum of this many squares has a root that is right to 6.1e-5
+_NARROWEST_MIRRORED, _MOST_SWEPT = 64, 0.2  # from the silhouette jobs, on Zen 5
 _RANGE_OF_SINGLES = 2.0**70  # largest over smallest magnitude, for squares that neither overflow nor vanish
 
 
@@ -115,8 +118,8 @@ def _sweep(room: _Room, groups: _Groups, group: int, order: Any, finish: int | N
         if finish is not None:
             finish_band(room.band, np.int64(0), n, order.p, finish, d)
         for i in range(n):
-            distances = load(room.band, i * width, room.lanes)
-            part, largest = part + distances, maximum(largest, distances)
+            found = load(room.band, i * width, room.lanes)
+            part, largest = part + found, maximum(largest, found)
         sums = sums + convert(part, np.float64)
     return sums / groups.zoom, convert(largest, np.float64) / groups.zoom
 
@@ -174,7 +177,30 @@ def _zoom_for_singles(points: Points) -> float | None:
     )
 
 
-def group_distances(points: Points, measure: Measure, starts: np.ndarray, foreign: bool) -> Spread:
+def _is_better_mirrored(points: Points, groups: _Groups) -> bool:
+    """Whether wide rows, to judge by a sample, would have to sweep too many of the others."""
+    (n, d), rows = points.X.shape, sampled_rows(len(points.X))
+    if (
+        d < _NARROWEST_MIRRORED
+        or len(points.scales)
+        or np.abs(groups.centers).max() + groups.radii.max() > 1e15
+        or groups.radii.max() < 1e-15
+    ):
+        return False
+    apart, each = (
+        distances(Points.of(points.X[rows]), Points.of(groups.centers), Measure(2, "root")),
+        np.arange(len(rows)),
+    )
+    own, ceilings = groups.labels[rows].astype(int), np.hypot(apart, groups.radii)
+    apart[each, own], ceilings[each, own] = 0, np.inf
+    return ((apart <= ceilings.min(axis=1)[:, None]) * np.diff(groups.starts)).sum() > _MOST_SWEPT * n * len(
+        rows
+    )
+
+
+def group_distances(
+    points: Points, frame: Frame, measure: Measure, starts: np.ndarray, foreign: bool
+) -> Spread:
     (n, d), k = points.X.shape, len(starts) - 1
     euclidean = measure.terms is None and measure[:2] == (2, "root")
     zoom = _zoom_for_singles(points) if euclidean else None
@@ -187,6 +213,8 @@ def group_distances(points: Points, measure: Measure, starts: np.ndarray, foreig
         np.array(starts), labels, aligned((n, d), dtype), zoom or 1.0, centers, np.empty(k), np.empty(k)
     )
     parallel(_centre, k, n * d, points, groups)
+    if euclidean and foreign and _is_better_mirrored(points, groups):
+        return mirrored_group_distances(points, frame, groups.starts, labels)
     out = Spread(np.empty(n), np.empty(n), np.empty(n if foreign else 0))
     how = (
         (Rooted(2.0), None)

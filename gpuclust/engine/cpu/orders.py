@@ -45,6 +45,13 @@ class Minkowski(NamedTuple):
     p: float
 
 
+class Unequal(NamedTuple):
+    """The share of columns that differ: a table of terms that needs no table."""
+
+    p: float
+    n_features: float
+
+
 class Rooted(NamedTuple):
     """Euclidean distances themselves, with FMA: for values, never for decisions."""
 
@@ -69,11 +76,13 @@ class Mixed(NamedTuple):
     terms: np.ndarray
 
 
-_PLAIN = Manhattan, Euclidean, Chebyshev, Minkowski
+_PLAIN = Manhattan, Euclidean, Chebyshev, Minkowski, Unequal
 ORDERS = *_PLAIN, Rooted, Product, Torus, Mixed
 
 
 def order_of(p: float, terms: np.ndarray | None = None) -> Any:
+    if terms is not None and p == 1 and (terms == Term(np.inf, cap=1)).all():
+        return Unequal(1.0, float(len(terms)))
     if terms is not None:
         return (Torus if p == 2 else Mixed)(float(p), np.array(terms))
     return {1: Manhattan, 2: Euclidean, np.inf: Chebyshev}.get(p, Minkowski)(float(p))
@@ -95,6 +104,7 @@ _add_gap = by_type(
         Euclidean: lambda order, sums, apart: sums + apart * apart,
         Chebyshev: lambda order, sums, apart: maximum(sums, absolute(apart)),
         Minkowski: _power,
+        Unequal: lambda order, sums, apart: where(apart == 0, sums, sums + 1),
     }
 )
 
@@ -147,7 +157,7 @@ def _add_nearest_mixed(order: Mixed, state: Any, x: Vector, low: float, high: fl
     """No point of the box has a smaller term or a larger weight."""
     term, zero = _term(order, absolute(_near(x, low, high)), _far(x, low, high), column), full_like(x, 0)
     return (
-        state[0] + where(minimum(x, low) > _field(order, column, _BLANK), term, zero),
+        state[0] + _where_counts(order, x, low, column, term, zero),
         state[1] + _where_counts(order, x, high, column, _field(order, column, _WEIGHT), zero),
     )
 
@@ -166,7 +176,12 @@ opened = by_type(dict.fromkeys((None, *ORDERS), _same) | {Mixed: lambda order, s
 
 # closed(order, state): the reduced distances.
 closed = by_type(
-    dict.fromkeys((None, *ORDERS), _same) | {Rooted: lambda order, state: sqrt(state), Mixed: _mean_term}
+    dict.fromkeys((None, *ORDERS), _same)
+    | {
+        Unequal: lambda order, state: state / order.n_features,
+        Rooted: lambda order, state: sqrt(state),
+        Mixed: _mean_term,
+    }
 )
 
 # add_pair(order, state, a, b, column): ``a`` is a vector, and ``b`` a vector or a number.
@@ -198,5 +213,5 @@ add_nearest = by_type(
 # add_farthest(order, sums, x, low, high): towards those that none is over, or NaN if there is no telling.
 add_farthest = by_type(
     dict.fromkeys(_PLAIN, lambda order, sums, x, low, high: _add_gap(order, sums, _far(x, low, high)))
-    | dict.fromkeys((Torus, Mixed), lambda order, sums, x, low, high: full_like(sums, np.nan))
+    | dict.fromkeys((Unequal, Torus, Mixed), lambda order, sums, x, low, high: full_like(sums, np.nan))
 )
