@@ -21,7 +21,8 @@ struct TermSums {
   // No point of the box has a smaller term or a larger weight, and rounding is monotone.
   __device__ __forceinline__ void add_nearest(ColumnTerm term, bool squared, double a, double2 ends) {
     double below = ends.x - a, above = a - ends.y, near = fmax(fmax(below, above), 0.0), far = -fmin(below, above);
-    add_gap(term, squared, fmin(a, ends.x) > term.blank ? fmin(near, __dsub_rn(term.period, far)) : 0.0);
+    bool all_count = fmin(a, ends.x) > term.blank && fmax(a, ends.x) > term.absent;
+    add_gap(term, squared, all_count ? fmin(near, __dsub_rn(term.period, far)) : 0.0);
     if (fmin(a, ends.y) > term.blank && fmax(a, ends.y) > term.absent) weights = __dadd_rn(weights, term.weight);
   }
 
