@@ -122,7 +122,7 @@ def choose_k(
         leaders[decider],
         {trial.k: trial.labels for trial in leaders.values() if 1 < trial.k < space.n_samples},
     )
-    real = best.k > 1 and bool(candidates) and has_structure(space, candidates, random)
+    real = best.k > 1 and bool(candidates) and has_structure(space, candidates, random, "bic" in table)
     sampled = None if sample is None else len(sample)
     reason = _reason(best, decider, real, ks, sampled, failures)
     return Choice(best.k, reason, best.model, best.labels, table, _elbow(table), real, sampled, failures)

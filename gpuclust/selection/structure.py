@@ -25,7 +25,7 @@ _N_NEIGHBORS = 10
 _MOST_CATEGORIES = 12
 # Uniform boxes, discs and triangles, and Gaussians, of 1 to 100 columns, stay clear of these.
 _ERRORS, _LEAST_GAIN = 4.0, 0.06  # of the silhouette: in standard errors, and as a share
-_MOST_CROSSING, _CROSSING_ERRORS = 0.45, 7.0  # the second between roots of counts, whose spread is constant
+_MOST_CROSSING, _CROSSING_ERRORS = 0.45, 6.0  # the second between roots of counts, whose spread is constant
 _EUCLIDEAN = Geometry.of("euclidean")
 _WEAKEST_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's, for given distances, which have no featureless version
 
@@ -76,16 +76,29 @@ def _plainest_cut(space: Space, k: int, random: np.random.RandomState) -> Cut:
     return Cut.of(space, labels)
 
 
-def has_structure(space: Space, labellings: dict[int, np.ndarray], random: np.random.RandomState) -> bool:
-    """Whether, at any of these k, the rows cut better than featureless ones, by these labels or ours."""
-    rows = np.sort(random.permutation(space.n_samples)[: max(_SAMPLED, _SAMPLED_A_CLUSTER * max(labellings))])
-    geometry, sample = space.geometry, space.subset(rows, None)
-    if not space.data:
-        return any(
-            Cut.of(sample, labels[rows]).silhouette > _WEAKEST_SILHOUETTE for labels in labellings.values()
-        )
-    X = host_points(sample.points)
+def has_structure(
+    space: Space, labellings: dict[int, np.ndarray], random: np.random.RandomState, stretchy: bool
+) -> bool:
+    """Whether, at any of these k, the rows cut better than featureless ones, by these labels or ours.
 
+    If the clusters may be ``stretchy``, as a mixture's are, whitened rows get a try too.
+    """
+    rows = np.sort(random.permutation(space.n_samples)[: max(_SAMPLED, _SAMPLED_A_CLUSTER * max(labellings))])
+    sample, labellings = space.subset(rows, None), {k: labels[rows] for k, labels in labellings.items()}
+    if not space.data:
+        return any(Cut.of(sample, labels).silhouette > _WEAKEST_SILHOUETTE for labels in labellings.values())
+    X = host_points(sample.points)
+    if _beats_chance(X, space.geometry, labellings, random):
+        return True
+    if not stretchy:
+        return False
+    axes, lengths, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    return _beats_chance(axes[:, lengths >= 1e-9 * lengths[0]], space.geometry, labellings, random)
+
+
+def _beats_chance(
+    X: np.ndarray, geometry: Geometry, labellings: dict[int, np.ndarray], random: np.random.RandomState
+) -> bool:
     def space_of(points: np.ndarray) -> Space:
         data = admit(points, "cpu")
         return Space(_EUCLIDEAN if geometry.has_means else geometry, data.rows.whole(), data, None, data.home)
@@ -100,8 +113,8 @@ def has_structure(space: Space, labellings: dict[int, np.ndarray], random: np.ra
             _ERRORS * chance.error, _LEAST_GAIN * chance.silhouette
         ):
             return True
-        crossing = min(found.crossing, Cut.of(real, labels[rows]).crossing)
-        fewer = (chance.crossing**0.5 - crossing**0.5) * (len(rows) * _N_NEIGHBORS) ** 0.5
+        crossing = min(found.crossing, Cut.of(real, labels).crossing)
+        fewer = (chance.crossing**0.5 - crossing**0.5) * (len(X) * _N_NEIGHBORS) ** 0.5
         if crossing < _MOST_CROSSING * chance.crossing and fewer > _CROSSING_ERRORS:
             return True
     return False

@@ -60,7 +60,7 @@ class CudaBlock:
         return pairwise(self._points, cast(CudaBlock, self if other is None else other)._points, squared)
 
     def cosine_distances(self, other: Block | None) -> Array:
-        return cosine_distances(self._points, other and cast(CudaBlock, other)._points)
+        return cosine_distances(self._points, cast(CudaBlock, other)._points if other else None)
 
     def distances(self, other: Block, measure: Measure) -> Array:
         return exhaustive.all_distances(self._points, cast(CudaBlock, other)._points, measure)
