@@ -1,61 +1,61 @@
-"""Rows of numbers from .npy, .npz and CSV files. Nothing in a file is ever run or unpickled."""
+"""The one place that turns a path into a table, and any fault in the file into a message naming it."""
 
+import lzma
 import zipfile
+import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+import pyarrow as pa
+
+from .arrays import read_array, read_parquet
+from .delimited import UNPACKERS, read_delimited
+from .images import FORMATS, read_image
+from .options import Reading as Reading
+from .table import Table
+from .workbook import read_workbook
+
+_READERS: dict[str, Callable[[Path, Reading], Table]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", *UNPACKERS], read_delimited),
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
+    **dict.fromkeys([".npy", ".npz"], read_array),
+    **dict.fromkeys(FORMATS, read_image),
+}
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+# zipfile raises RuntimeError for a password or an unknown compression.
+_DAMAGE = (pa.ArrowException, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
-def read_rows(path: Path, header: bool | None = None) -> Any:
-    """Return an array or a frame. ``header`` says whether a CSV has one; None means to look."""
-    suffix = path.suffix.lower()
-    if suffix not in (".npy", ".npz", ".csv"):
-        raise ValueError(f"{path}: expected a .npy, .npz or .csv file.")
+def _checked(reading: Reading) -> Reading:
+    delimiter = _DELIMITERS.get(reading.delimiter or "", reading.delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n'):
+        raise ValueError(f"--delimiter takes one ASCII character, tab or space, not {delimiter!r}.")
+    if reading.decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal takes a point or a comma, not {reading.decimal!r}.")
+    if (reading.skip or 0) < 0:
+        raise ValueError(f"--skip takes a number of lines, not {reading.skip}.")
+    return reading._replace(delimiter=delimiter, na=tuple(text.strip() for text in reading.na))
+
+
+def read_table(path: Path, reading: Reading = Reading()) -> Table:  # noqa: B008
+    """Read the file in the format that its extension names. A folder holds Parquet files."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: there is no such file.")
+    reader = read_parquet if path.is_dir() else _READERS.get(path.suffix.lower())
+    if reader is None:
+        raise ValueError(
+            f"{path}: this kind of file cannot be read. Save it as one of {', '.join(_READERS)}."
+        )
     try:
-        return _read_csv(path, header) if suffix == ".csv" else _read_array(path)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path}: {str(error).strip()}") from error
-
-
-def _read_array(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-            raise ValueError("this is not a NumPy file.")
-    loaded = np.load(path, mmap_mode="r")
-    if isinstance(loaded, np.ndarray):
-        return loaded
-    with loaded:
-        if "X" not in loaded and len(loaded) != 1:
-            raise ValueError(f"expected one array, or one named X, but found {loaded.files}.")
-        return loaded["X" if "X" in loaded else loaded.files[0]]
-
-
-def _read_csv(path: Path, header: bool | None) -> Any:
-    import pandas as pd
-
-    options = {"skipinitialspace": True, "encoding_errors": "replace"}
-    # Reading two lines as data refuses a header that is shorter than the rows, which pandas would
-    # otherwise take as a reason to drop their first fields.
-    first = pd.read_csv(path, header=None, nrows=2, dtype=str, **options).iloc[0]
-    if header is None:
-        numbers = pd.to_numeric(first.dropna(), errors="coerce")
-        header = bool(numbers.isna().any())
-        if not header and numbers.tolist() == list(range(len(numbers))):
-            raise ValueError(
-                "line 1 counts from 0, so it may be column numbers or data: pass --header or --no-header."
-            )
-    frame = pd.read_csv(path, header=0 if header else None, **options)
-    for column, dtype in frame.dtypes.items():
-        if header and str(column).startswith("Unnamed: "):
-            raise ValueError(
-                f"column {str(column).split()[1]} has no name, like a saved index: remove it or name it."
-            )
-        if dtype.kind not in "fiub" and len(frame):
-            values = frame[column].dropna()
-            row = pd.to_numeric(values, errors="coerce").isna().idxmax()
-            raise ValueError(
-                f"column {column!r} holds {values[row]!r} in row {row}. Expected numbers with a "
-                "decimal point, separated by commas, under at most one line of names."
-            )
-    return frame
+        if path.is_file() and not path.stat().st_size:
+            raise ValueError("the file is empty.")
+        return reader(path, _checked(reading))
+    except MemoryError as error:
+        raise ValueError(f"{path}: it does not fit in memory.") from error
+    except PermissionError as error:
+        raise PermissionError(f"{path}: it cannot be opened: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        raise ValueError(f"{path}: it is damaged, or not what its extension says ({error}).") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error

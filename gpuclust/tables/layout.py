@@ -1,0 +1,97 @@
+"""Where the table starts in a text file or a sheet, judged from its first rows that are not empty."""
+
+import re
+import statistics
+from collections import Counter
+from typing import NamedTuple
+
+from .options import Reading
+from .values import BLANKS, BLANKS_AMONG_NUMBERS
+
+HEAD_ROWS = 200
+_VALUE = re.compile(r"(?i)[-+\u2212($€£¥ ]*([.,]?\d[-+\d.,:/'\s]*([et][-+\d.,:]+z?)?|inf)[)%$€£¥\s]*")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal):?")
+
+
+class Record(NamedTuple):
+    line: int  # counted from 1
+    fields: list[str]
+
+
+class Layout(NamedTuple):
+    start: int  # the index of the header, or of the first row if there is none
+    has_header: bool
+    notes: list[str]
+
+
+def find_layout(head: list[Record], reading: Reading) -> Layout:
+    if not head:
+        raise ValueError("there are no rows of data in it.")
+    blanks = {*BLANKS, *BLANKS_AMONG_NUMBERS, *reading.na}
+    rows = [["" if text.strip() in blanks else text.strip() for text in record.fields] for record in head]
+    width = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])[0]
+    body = [row for row in rows if len(row) == width]
+    body = body[len(body) // 2 :]
+    numeric = [i for i, cells in enumerate(zip(*body, strict=True)) if _mostly_values(cells)]
+    start = 0 if reading.skip is not None else _count_titles(head, rows, body, numeric)
+    has_header = reading.header
+    if has_header is None:
+        has_header = _is_header(head[start].line, rows[start], numeric)
+    above = head[start].line - 1
+    notes = [f"skipped {above} line{'s' * (above > 1)} above the {'header' if has_header else 'data'}"] * (
+        start > 0
+    )
+    if reading.header is None and not (has_header and numeric):
+        notes.append(f"took line {above + 1} as {'the header' if has_header else 'data, not as a header'}")
+    return Layout(start, has_header, notes)
+
+
+def _mostly_values(cells: tuple[str, ...]) -> bool:
+    filled = [text for text in cells if text]
+    return 2 * sum(bool(_VALUE.fullmatch(text)) for text in filled) >= max(len(filled), 1)
+
+
+def _words_above_numbers(row: list[str], numeric: list[int]) -> int:
+    return sum(i < len(row) and row[i] != "" and not _VALUE.fullmatch(row[i]) for i in numeric)
+
+
+def _count_titles(
+    head: list[Record], rows: list[list[str]], body: list[list[str]], numeric: list[int]
+) -> int:
+    """Count the short or sparse rows at the top. Only a header below proves that they are not data."""
+    width, usual = len(body[0]), statistics.median(sum(map(bool, row)) for row in body)
+    full = next((i for i, row in enumerate(rows) if len(row) == width and 2 * sum(map(bool, row)) > usual), 0)
+    if _words_above_numbers(rows[full], numeric):
+        return full
+    for i, row in enumerate(rows[:full]):
+        if row[0].startswith(("#", "sep=")):
+            continue
+        if any(row[1:]) or not row[0] or _VALUE.fullmatch(row[0]):
+            return i
+        if numeric:
+            raise ValueError(
+                f"line {head[i].line} may be a title, a header or data. Pass --skip with the number of title "
+                "lines (0 if none), or --decimal , if this is one column with decimal commas."
+            )
+    return full
+
+
+def _is_header(line: int, row: list[str], numeric: list[int]) -> bool:
+    words = _words_above_numbers(row, numeric)
+    numbers = [row[i] for i in numeric if i < len(row) and _VALUE.fullmatch(row[i])]
+    if not numeric or not numbers:
+        return not numeric or words > 0
+    counting = numbers == [str(i) for i in range(len(numbers))] and len(numbers) > 1
+    years = all(re.fullmatch(r"(19|20)\d\d", text) for text in numbers) and numbers == sorted(set(numbers))
+    if words and (counting or years):
+        return True
+    if words or counting or (years and len(numbers) > 1):
+        raise ValueError(f"line {line} may hold column names or data: pass --header or --no-header.")
+    return False
+
+
+def closing_notes(last_row: list[str]) -> list[str]:
+    label = next((text.strip() for text in last_row if text.strip()), "")
+    return [f"the last row, {label!r}, looks like a total but is read as data"] * bool(
+        _TOTAL.fullmatch(label)
+    )
