@@ -36,7 +36,7 @@ def titled(ax: Axes | None, title: str, x: str, y: str, *notes: str) -> Axes:
 
 
 def size_in_points(ax: Axes) -> np.ndarray:
-    return ax.bbox.size * 72 / ax.figure.dpi
+    return np.array(ax.bbox.size) * 72 / ax.figure.dpi
 
 
 def shortened(name: Any, width: int = 18) -> str:
@@ -50,13 +50,11 @@ def count_along(axis: Axis) -> None:
     axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
 
-def mark(
-    ax: Axes, text: str, colour: str, *, x: float | None = None, y: float = 0, style: str = "--"
-) -> None:
+def mark(ax: Axes, text: str, colour: str, *, x: float | None = None, y: float = 0) -> None:
     """Draw an upright line at x, or else a level one at y, and name it in the legend."""
     line, place = (ax.axhline, y) if x is None else (ax.axvline, x)
-    line(place, color=colour, linestyle=style, linewidth=1.2, label=text)
-    ax.legend(fontsize=SMALL, loc="best" if not ax.collections else "upper right")
+    line(place, color=colour, linestyle="--", linewidth=1.2, label=text)
+    ax.legend(fontsize=SMALL, loc="best")
 
 
 def badges(ax: Axes, entries: Iterable[tuple[Any, Any, np.ndarray]], lift: float = 0) -> None:

@@ -34,10 +34,7 @@ def elbow(choice: Choice, *, ax: Axes | None = None) -> Axes:
     Under a metric that gives neither, the axes say so.
     """
     _check_choice(choice, "elbow")
-    ax = _by_k(choice, "cost" if "cost" in choice.table else "inertia", ax, "Elbow")
-    if choice.elbow is not None:
-        mark(ax, f"elbow at k = {choice.elbow}", _ELBOW, x=choice.elbow, style=":")
-    return ax
+    return _by_k(choice, "cost" if "cost" in choice.table else "inertia", ax, "Elbow", choice.elbow)
 
 
 def scores(choice: Choice, score: str = "silhouette", *, ax: Axes | None = None) -> Axes:
@@ -53,7 +50,7 @@ def _check_choice(choice: Any, plot: str) -> None:
         raise TypeError(f"plot.{plot} needs the result of gpuclust.choose_k. Got {type(choice).__name__}.")
 
 
-def _by_k(choice: Choice, score: str, ax: Axes | None, title: str) -> Axes:
+def _by_k(choice: Choice, score: str, ax: Axes | None, title: str, bend: int | None = None) -> Axes:
     (name, sense), ks = _SCORES[score], choice.table.index.to_numpy()
     values = choice.table.reindex(columns=[score])[score].to_numpy(float)
     sampled = f"from a sample of {choice.sample_size:,} rows" if choice.sample_size else ""
@@ -63,6 +60,9 @@ def _by_k(choice: Choice, score: str, ax: Axes | None, title: str) -> Axes:
     if not np.isfinite(values).any():
         ax.text(0.5, 0.5, "Not defined for this model and metric", ha="center", transform=ax.transAxes)
         ax.set_yticks([])
+    if bend is not None:
+        ring: dict[str, Any] = {"markersize": 13, "markeredgewidth": 2, "fillstyle": "none", "color": _ELBOW}
+        ax.plot(bend, values[ks.searchsorted(bend)], "o", label=f"elbow at k = {bend}", **ring)
     if failed := list(choice.failures):
         foot = ax.get_xaxis_transform()
         ax.plot(failed, [0.03] * len(failed), "x", color=_CHOSEN, transform=foot, label="fit failed")

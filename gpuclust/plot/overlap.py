@@ -29,9 +29,7 @@ def contingency(labels_true: Any, labels_pred: Any, *, ax: Axes | None = None) -
     order = np.r_[_matching_order(table[: len(rows), : len(columns)]), len(columns) : shape[1]].astype(int)
     table, column_names = table[:, order], [column_names[column] for column in order]
     shares = table / table.sum(axis=1, keepdims=True)
-    ax = titled(
-        ax, "Classes by cluster", "Cluster", "Class", clusters.summary, "shade is the share of the class"
-    )
+    ax = titled(ax, "Classes by cluster", "Cluster", "Class", clusters.summary, "shaded by share of class")
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest", origin="upper")
     width, height = size_in_points(ax) / shape[::-1]
     upright = max(map(len, column_names)) * 0.6 * SMALL > width
@@ -39,10 +37,11 @@ def contingency(labels_true: Any, labels_pred: Any, *, ax: Axes | None = None) -
         range(shape[1]), column_names, size=min(SMALL, width), rotation=90 * upright, parse_math=False
     )
     ax.set_yticks(range(shape[0]), row_names, size=min(SMALL, height), parse_math=False)
+    largest = min(SMALL + 1, height, width / 2)
     for row, column in np.argwhere(table):
         text = _count(table[row, column], width)
         size, colour = (
-            min(SMALL + 1, height, 1.5 * width / len(text)),
+            min(largest, 1.5 * width / len(text)),
             "white" if shares[row, column] > 0.55 else "black",
         )
         ax.text(column, row, text, ha="center", va="center", size=size, color=colour, in_layout=False)

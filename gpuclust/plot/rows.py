@@ -47,8 +47,9 @@ def ellipses(
     if X is None:
         plane = _plane_of(model, _checked_names(fitted_names if axis_names is None else axis_names, d))
     else:
+        groups = Groups.of(model.predict(X))
         rows, names = _rows_and_names(X, fitted_names if axis_names is None else axis_names)
-        groups, plane = Groups.of(model.predict(X)), Plane.of_rows(rows, names)
+        plane = Plane.of_rows(rows, names)
     means, covariances = (model.means_ - plane.origin) @ plane.axes, _projected(model, plane.axes)
     reach = 2 * np.sqrt(covariances.diagonal(axis1=1, axis2=2))
     corners, note = np.vstack([means - reach, means + reach]), "outlines at 1 and 2 standard deviations"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import LogFormatter, StrMethodFormatter
 
 from ..density.hdbscan import HDBSCAN
@@ -105,7 +105,6 @@ def _mark_cut(ax: Axes, model: AgglomerativeClustering, heights: np.ndarray, ste
         cut = np.r_[0, heights, 1.06 * heights[-1]][len(heights) + 1 - k :][:2].mean()
     ax.set_ylim(0, max(ax.get_ylim()[1], 1.02 * cut))
     mark(ax, f"cut into {counted(k, 'cluster')}", "black", y=cut)
-    ax.legend(fontsize=SMALL, loc="best")
     rungs = cut + ax.get_ylim()[1] * np.array([0, -0.055, 0.055])
     badges(ax, ((each, colour_of(each), np.column_stack([[x] * 3, rungs])) for each, x in stems.items()))
 
@@ -129,16 +128,22 @@ def condensed_tree(model: HDBSCAN, *, ax: Axes | None = None) -> Axes:
     )
     x = middles[shown, None] + 0.4 * np.hstack([-widths, widths[:, ::-1]])
     shapes = np.stack([x, np.hstack([heights, heights[:, ::-1]])], axis=-1)
-    colours = [
-        to_rgba(INK, 0.5)
-        if owner < 0
-        else to_rgba(colour_of(owner), 1 if selected[owner] == branch else 0.45)
-        for branch, owner in zip(shown, owners[shown], strict=True)
-    ]
+    colours = to_rgba_array([colour_of(owner) for owner in owners[shown]])
+    pale = (owners[shown] >= 0) & ~np.isin(shown, selected)
+    colours[pale] = (
+        colours[pale] + 1
+    ) / 2  # halfway to white; transparency would darken where branches overlap
     ends = np.column_stack([middles[shown], middles[tree.parents[shown]]])
     forks = np.stack([ends, heights[:, [0, 0]]], axis=-1)[1:]
     ax.set_yscale("log")
-    ax.add_collection(LineCollection(list(forks), colors=colours[1:], linewidths=0.6, rasterized=True))
+    ax.add_collection(
+        LineCollection(
+            list(forks),
+            colors=colours[shown.searchsorted(tree.parents[shown[1:]])],
+            linewidths=0.6,
+            rasterized=True,
+        )
+    )
     ax.add_collection(PolyCollection(list(shapes), color=colours, linewidths=0.6, rasterized=True))
     ax.set(
         xlim=np.array([-0.02, 1.02]) * len(tree.homes), ylim=(heights.min() / 1.1, heights.max()), xticks=[]
