@@ -1,6 +1,7 @@
 """The formats whose values already have types: Parquet and NumPy's. Nothing is unpickled."""
 
 import re
+import zipfile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -38,6 +39,7 @@ def read_parquet(path: Path, reading: Reading) -> Table:
     for part in parts:
         with pq.ParquetFile(part) as file:
             piece = file.read()
+        piece.validate(full=True)
         for key, _, value in (name.partition("=") for name in part.relative_to(path).parts[:-1]):
             if value and key not in piece.column_names:  # a folder such as year=2024 stands for a column
                 text = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
@@ -51,16 +53,14 @@ def read_parquet(path: Path, reading: Reading) -> Table:
 
 def _load(path: Path, wanted: str | None) -> np.ndarray:
     with path.open("rb") as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-            raise ValueError("this is not a NumPy file.")
-    loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
-        return loaded
-    with loaded:
+        magic = file.read(6)
+    if magic == b"\x93NUMPY":
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    with zipfile.ZipFile(path) as archive, np.load(path, allow_pickle=False) as loaded:
         name = wanted or (loaded.files[0] if len(loaded.files) == 1 else "X")
         if name not in loaded.files:
             raise ValueError(f"it has no array named {name}: choose one of {loaded.files} with --sheet.")
-        check_memory(sum(part.file_size for part in loaded.zip.infolist() if part.filename == f"{name}.npy"))
+        check_memory(sum(part.file_size for part in archive.infolist() if part.filename == f"{name}.npy"))
         return np.asarray(loaded[name])
 
 

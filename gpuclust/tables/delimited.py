@@ -16,8 +16,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import chardet
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
@@ -28,7 +26,8 @@ from .table import Dialect, Table
 from .values import Spelling, pc, shared_decimal
 
 # What spreadsheets save. Given every encoding, a detector takes one accent among digits for Hebrew.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "cp932"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 _BLOCK = 2**22
 
 
@@ -61,15 +60,20 @@ def _bytes_of(path: Path) -> bytes:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    import chardet
+
     plain = data.isascii()
     if encoding is None:
         accent = None if plain else re.search(rb"[\x80-\xff]", data)
-        start = max(accent.start() // 4 * 4 - 256, 0) if accent else 0  # the part that tells encodings apart
-        encoding = chardet.detect(data[start : start + _BLOCK], include_encodings=_ENCODINGS)["encoding"]
+        start = max(accent.start() // 4 * 4 - 256, 0) if accent else 0
+        words = re.sub(
+            rb"[-+\d.,;\s]+", b" ", data[start : start + 2**17]
+        )  # numbers only dilute the evidence
+        encoding = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise ValueError("this does not look like text. Check its extension, or pass --encoding.")
     try:
-        encoding = codecs.lookup(encoding).name
+        encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")
         if not (plain and encoding == "utf-8"):
             data = data.decode(encoding).removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError) as error:
@@ -82,6 +86,8 @@ def _lines(data: bytes, skip: int) -> Iterator[str]:
 
 
 def _delimiter(data: bytes, path: Path, reading: Reading) -> str:
+    import clevercsv
+
     if reading.delimiter is not None:
         return reading.delimiter
     lines = itertools.islice(_lines(data, reading.skip or 0), 50)
@@ -110,15 +116,17 @@ def _check_records(data: bytes, delimiter: str, first: Record) -> None:
     for line, fields in _records(data, delimiter, first.line - 1, strict=True):
         if len(fields) != len(first.fields):
             raise ValueError(
-                f"line {line} has {len(fields)} fields separated by {delimiter!r}, but line {first.line} has "
-                f"{len(first.fields)}. Correct it, or pass --delimiter, or --skip for lines above the header."
+                f"line {line} has {len(fields)} field(s) separated by {delimiter!r}, but line {first.line} "
+                f"has {len(first.fields)}. Correct it, or pass --delimiter, or --skip for title lines."
             )
 
 
 def _split(data: bytes, delimiter: str, first: Record) -> pa.Table:
     """Return the rows from ``first`` on that are not empty, as text."""
-    names, quoted = [str(i) for i in range(len(first.fields))], b'"' in data
+    names = [str(i) for i in range(len(first.fields))]
     offset = sum(len(line.encode()) for line in itertools.islice(_lines(data, 0), first.line - 1))
+    quoted = data.find(b'"', offset + len(next(_lines(data, first.line - 1)).encode())) >= 0
+    quoted |= bool(re.search("[\r\n]", "".join(first.fields)))
     try:
         rows = pa.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data).slice(offset)),
@@ -136,9 +144,12 @@ def _split(data: bytes, delimiter: str, first: Record) -> pa.Table:
         _check_records(data, delimiter, first)
         raise
     # Arrow lets a stray quotation mark swallow the lines after it.
-    if quoted and (data.count(b'"') % 2 or rows.num_rows + first.line - 1 < data.count(b"\n")):
-        if data.count(b'"') % 2 or any(pc.any(pc.match_substring(c, "\n")).as_py() for c in rows.columns):
-            _check_records(data, delimiter, first)
+    texts = (
+        chunk.buffers()[2].to_pybytes() for cells in rows.columns for chunk in cells.chunks if len(chunk)
+    )
+    breaks = (b"\n" in text or b"\r" in text for text in texts)
+    if quoted and (data.count(b'"') % 2 or any(breaks)):
+        _check_records(data, delimiter, first)
     empty = pa.scalar(True)
     for cells in rows.columns:
         empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(cells), ""))

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .table import Picture, Table
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
 FORMATS |= {".bmp": "BMP", ".webp": "WEBP", ".gif": "GIF"}
+_OPTIONS: dict[str, dict[str, Any]] = {"JPEG": {"quality": 95}, "WEBP": {"lossless": True}}
 _LONGEST_SIDES = {"JPEG": 65_500, "WEBP": 16_383, "GIF": 65_535}
 
 
@@ -67,5 +68,4 @@ def write_image(file: IO[bytes], suffix: str, table: Table, labels: np.ndarray) 
     image = Image.fromarray(colours.reshape((height, width, 3) if pixels.shape[1] == 3 else (height, width)))
     if alpha is not None:
         image.putalpha(Image.fromarray(alpha))
-    options = {"JPEG": {"quality": 95}, "WEBP": {"lossless": True}}.get(FORMATS[suffix], {})
-    image.save(file, FORMATS[suffix], icc_profile=profile, **options)
+    image.save(file, FORMATS[suffix], icc_profile=profile, **_OPTIONS.get(FORMATS[suffix], {}))

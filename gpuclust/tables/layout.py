@@ -43,6 +43,8 @@ def find_layout(head: list[Record], reading: Reading) -> Layout:
     )
     if reading.header is None and not (has_header and numeric):
         notes.append(f"took line {above + 1} as {'the header' if has_header else 'data, not as a header'}")
+    if has_header and start + 1 < len(rows) and not any(rows[start + 1]):
+        notes.append(f"line {head[start + 1].line} has no values, like a row of units, but is read as data")
     return Layout(start, has_header, notes)
 
 
@@ -81,7 +83,9 @@ def _is_header(line: int, row: list[str], numeric: list[int]) -> bool:
     numbers = [row[i] for i in numeric if i < len(row) and _VALUE.fullmatch(row[i])]
     if not numeric or not numbers:
         return not numeric or words > 0
-    counting = numbers == [str(i) for i in range(len(numbers))] and len(numbers) > 1
+    # Data often starts 1, 2, 3, but names count from 0, or count beside a column of labels.
+    origins = [0] * (len(numbers) > 1) + [1] * (2 < len(numbers) < len(row))
+    counting = any(numbers == [str(origin + i) for i in range(len(numbers))] for origin in origins)
     years = all(re.fullmatch(r"(19|20)\d\d", text) for text in numbers) and numbers == sorted(set(numbers))
     if words and (counting or years):
         return True

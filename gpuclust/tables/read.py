@@ -1,6 +1,7 @@
 """The one place that turns a path into a table, and any fault in the file into a message naming it."""
 
 import lzma
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -23,8 +24,11 @@ _READERS: dict[str, Callable[[Path, Reading], Table]] = {
     **dict.fromkeys(FORMATS, read_image),
 }
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
-# zipfile raises RuntimeError for a password or an unknown compression.
-_DAMAGE = (pa.ArrowException, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+# zipfile raises RuntimeError for a password or an unknown compression, and NumPy tokenizes its header.
+_DAMAGE = (
+    *(OSError, EOFError, RuntimeError, SyntaxError, tokenize.TokenError),
+    *(pa.ArrowException, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+)
 
 
 def _checked(reading: Reading) -> Reading:

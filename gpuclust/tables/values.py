@@ -18,7 +18,7 @@ BLANKS_AMONG_NUMBERS = ("-", "--", "\u2013", "\u2014", ".", "na", "n.a.", "None"
 _SPACES = " '\u00a0\u202f\u2019"
 _GROUPERS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 _NUMBERS = {
-    mark: rf"(?i)^[+-]?(((\d+|[1-9]\d?\d?({group}\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf(inity)?)$"
+    mark: rf"(?i)^[+-]?(((\d+|[1-9]\d?\d?({group}\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf)$"
     for mark, group in _GROUPERS.items()
 }
 _ACCOUNTING = r"^\([\d.,]+\)$|^[\d.,]+-$"
@@ -116,7 +116,7 @@ def _written_numbers(texts: Any, spelling: Spelling) -> Any:
         raise BadCell(
             _first(bad),
             "among numbers. Correct it, or pass --na with that text if it means a blank, --decimal if the "
-            "decimal mark was mistaken, or --skip if the header is further down.",
+            "decimal mark was mistaken, or --header or --skip if the header was.",
         )
     if mark is None and _count(unsure := _matches(texts, "," if spelling.trust_points else "[.,]")):
         raise BadCell(
@@ -129,9 +129,9 @@ def _written_numbers(texts: Any, spelling: Spelling) -> Any:
 
 def _are_codes(texts: Any) -> bool:
     """Say whether whole numbers would lose leading zeros or last digits as floats."""
-    if _count(_matches(texts, r"^[+-]?\d*[.,]\d*[1-9]\d*$")):
-        return False
     long = pc.unique(texts.filter(_matches(texts, r"^[+-]?(0\d+|\d{16,})$")))
+    if not len(long) or _count(_matches(texts, r"^[+-]?\d*[.,]\d*[1-9]\d*$")):
+        return False
     return _count(_matches(long, r"^[+-]?(0|\d{17})")) > 0 or any(
         abs(int(v)) > _EXACT for v in long.to_pylist()
     )
@@ -182,7 +182,8 @@ def parsed(cells: Any, spelling: Spelling) -> pd.Series:
         with contextlib.suppress(pa.ArrowInvalid):  # raised if digits would be lost
             numbers = cells.cast(pa.float64())
     if numbers is not None:
-        return pd.Series(blanked(np.require(numbers.to_numpy(), requirements="W"), spelling), copy=False)
+        array = np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in numbers.chunks])
+        return pd.Series(blanked(array, spelling), copy=False)
     dates = _dates(_without(cells, BLANKS + spelling.na)) if is_text(cells) else None
     return categories(cells, spelling) if dates is None else dates.dt.as_unit("us")
 

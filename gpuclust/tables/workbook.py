@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import functools
 import math
 import re
 import zipfile
@@ -43,11 +44,12 @@ def _sheet(path: Path, wanted: str | None) -> list[list[Any]]:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
+        load = functools.partial(book.get_sheet_by_name, load_merged_cells=False)
         if wanted is None:
             shown = [
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
             ]
-            filled = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height]
+            filled = [sheet for sheet in map(load, shown) if sheet.height]
             if len(filled) > 1:
                 raise ValueError(
                     f"the sheets {[s.name for s in filled]} all hold data: choose one with --sheet."
@@ -55,7 +57,7 @@ def _sheet(path: Path, wanted: str | None) -> list[list[Any]]:
             return filled[0].to_python(skip_empty_area=False) if filled else []
         if wanted not in book.sheet_names:
             raise ValueError(f"--sheet must be one of {book.sheet_names}, not {wanted!r}.")
-        return book.get_sheet_by_name(wanted).to_python(skip_empty_area=False)
+        return load(wanted).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"it is damaged or not a workbook ({error}).") from error
 
