@@ -9,7 +9,9 @@ FULL_SPEED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 .PHONY: demo test lint compare asv asv-check gpu-check
 
 demo: $(VENV)/package
-	$(BIN)/python examples/demo.py
+	mkdir -p build
+	$(BIN)/gpuclust fit examples/penguins.csv --truth species -o build/penguins.csv --report build/penguins.html
+	@echo "The report is build/penguins.html"
 
 test: $(VENV)/tools
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)

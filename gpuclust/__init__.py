@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import metrics as metrics
+    from . import plot as plot
     from .centroid.kmeans import KMeans as KMeans
     from .centroid.kmedoids import KMedoids as KMedoids
     from .centroid.minibatch_kmeans import MiniBatchKMeans as MiniBatchKMeans
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from .hierarchy.trees import linkage as linkage
     from .mixture.fuzzy_cmeans import FuzzyCMeans as FuzzyCMeans
     from .mixture.gaussian_mixture import GaussianMixture as GaussianMixture
+    from .saving.archive import load as load
+    from .saving.archive import save as save
     from .selection.choice import choose_k as choose_k
     from .spectral.spectral_clustering import SpectralClustering as SpectralClustering
 
@@ -44,8 +47,10 @@ _HOMES = {
     "KMedoids": ".centroid.kmedoids",
     "SpectralClustering": ".spectral.spectral_clustering",
     "choose_k": ".selection.choice",
+    "save": ".saving.archive",
+    "load": ".saving.archive",
 }
-_MODULES = ["metrics"]
+_MODULES = ["metrics", "plot"]
 __all__ = [*_HOMES, *_MODULES]
 
 

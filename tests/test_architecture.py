@@ -9,7 +9,9 @@ from tests.processes import ROOT, output_of
 
 LAYERS = [
     {"cli", "__main__"},
-    {"tables"},
+    {"report", "saving"},
+    {"analysis"},
+    {"tables", "plot"},
     {"selection"},
     {"centroid", "mixture", "density", "hierarchy", "spectral", "metrics"},
     {"estimator", "parameters", "progress"},

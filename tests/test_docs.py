@@ -2,13 +2,16 @@ import re
 
 import pytest
 
-from tests.processes import ROOT, run_python
+from tests.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/api.md", "docs/metrics.md"])
-def test_the_examples_run(name):
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/api.md", "docs/metrics.md", "docs/saving.md", "docs/plots.md"]
+)
+def test_the_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
     assert examples
     for example in examples:
@@ -19,7 +22,3 @@ def test_the_examples_run(name):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_demo_finds_the_gentoo_penguins():
-    assert re.search(r"\n\d +0 +0 +123\n", run_python("examples/demo.py").stdout)

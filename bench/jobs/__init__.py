@@ -2,6 +2,7 @@
 
 from ..race import Job
 from . import (
+    command_line,
     density,
     density_gpu,
     hierarchy,
@@ -27,6 +28,7 @@ def cpu_jobs() -> list[Job]:
         *hierarchy.jobs(),
         *partitions.jobs(),
         *scores.jobs(),
+        *command_line.jobs(),
         *startup.jobs(),
     ]
 

@@ -24,6 +24,15 @@ class SuggestedEps(NamedTuple):
     knee: int  # the place of eps among them; the rows up to it are core
 
 
+def k_distances(
+    X: Any, min_samples: int, metric: Any, p: float | None, metric_params: dict[str, Any] | None, device: str
+) -> np.ndarray:
+    space = Space.of(X, Geometry.of(metric, p, metric_params), device)
+    space.check_min_samples(min_samples)
+    reduced = space.device.download(space.new_index().kth_distances(min_samples))
+    return space.geometry.restore(np.sort(reduced))
+
+
 def suggest_eps(
     X: Any,
     min_samples: int = 5,
@@ -39,10 +48,7 @@ def suggest_eps(
     ``eps`` is the first positive distance.
     """
     check_parameters("suggest_eps", _RULES, locals())
-    space = Space.of(X, Geometry.of(metric, p, metric_params), device)
-    space.check_min_samples(min_samples)
-    reduced = space.device.download(space.new_index().kth_distances(min_samples))
-    distances = space.geometry.restore(np.sort(reduced))
+    distances = k_distances(X, min_samples, metric, p, metric_params, device)
     n_finite, n_zero = int(np.isfinite(distances).sum()), int((distances == 0).sum())
     if n_zero == n_finite:
         raise ValueError(

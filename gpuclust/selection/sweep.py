@@ -76,19 +76,25 @@ def merged(trial: Trial, space: Space) -> Trial:
     return Trial(trial.k - 1, model, to_host(model.labels_), {})
 
 
+def linear_scores(space: Space, clusters: Clusters) -> dict[str, float]:
+    """Return the scores that come from means, if the metric has any."""
+    if not space.geometry.has_means:
+        return {}
+    scatter = Scatter.of(ResidentRows(space.points), clusters)
+    return {
+        "inertia": scatter.inertia().within,
+        "r_squared": scatter.r_squared(),
+        "calinski_harabasz": scatter.calinski_harabasz() if clusters.are_comparable else math.nan,
+        "davies_bouldin": scatter.davies_bouldin() if clusters.are_comparable else math.nan,
+    }
+
+
 def scores_of(space: Space, labels: np.ndarray, sample: np.ndarray | None) -> dict[str, float]:
     """Return the scores that the metric and the number of clusters allow, without the noise."""
     clusters = Clusters.of(labels, space.n_samples, -1)
     clusters.check_count(1)
     scores = {"clusters": len(clusters.sizes), "noise": 1 - clusters.n_members / space.n_samples}
-    if space.geometry.has_means:
-        scatter, comparable = Scatter.of(ResidentRows(space.points), clusters), clusters.are_comparable
-        scores |= {
-            "inertia": scatter.inertia().within,
-            "r_squared": scatter.r_squared(),
-            "calinski_harabasz": scatter.calinski_harabasz() if comparable else math.nan,
-            "davies_bouldin": scatter.davies_bouldin() if comparable else math.nan,
-        }
+    scores |= linear_scores(space, clusters)
     if sample is not None:
         space, clusters = space.subset(sample, None), clusters.subset(sample)
     return scores | {
