@@ -14,6 +14,7 @@ from .source import Source, check_names
 
 EARTH_RADIUS = 6_371_008.8  # metres, the mean
 
+_CACHED_VALUES = 1 << 18
 _SKEWED = 2.0
 _MOST_LEVELS = 100  # that get a coordinate of their own
 _MOST_CODES, _FEWEST_ROWS_FOR_CODES = 3, 20
@@ -86,11 +87,11 @@ class Feature(NamedTuple):
             ]
         else:
             values = as_numbers(column)
-            values = (
+            scaled = (
                 (np.arcsinh(values / self.log_unit) if self.log_unit else values) - self.centre
             ) / self.scale
-            values[np.isnan(values)] = self.blank[0]
-            out[:, 0] = values
+            scaled[np.isnan(values)] = self.blank[0]
+            out[:, 0] = scaled
 
 
 def _skew(values: np.ndarray) -> float:
@@ -137,11 +138,12 @@ class Features(NamedTuple):
             return first, None
         edges = np.cumsum([0, *(len(feature.blank) for feature in self.columns)])
         what = f"A table of {len(first):,} rows and {edges[-1]:,} coordinates"
-        check_room(devices.cpu(), 16 * len(first) * int(edges[-1]), what, "Choose fewer columns.")
-        transposed = np.empty((edges[-1], len(first)))
-        for feature, begin, end in zip(self.columns, edges, edges[1:], strict=False):
-            feature.encode(columns[feature.name], transposed[begin:end].T)
-        return np.ascontiguousarray(transposed.T), None
+        check_room(devices.cpu(), 8 * len(first) * int(edges[-1]), what, "Choose fewer columns.")
+        X, step = np.empty((len(first), edges[-1])), max(_CACHED_VALUES // edges[-1], 4096)
+        for top in range(0, len(X), step):
+            for feature, begin, end in zip(self.columns, edges, edges[1:], strict=False):
+                feature.encode(columns[feature.name][top : top + step], X[top : top + step, begin:end])
+        return X, None
 
     def _places(self, latitudes: np.ndarray, longitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         for name, values, limit in zip(self.names, (latitudes, longitudes), (90, 360), strict=True):

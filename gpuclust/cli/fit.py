@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from ..saving.archive import save
 from ..tables.table import Table
 from ..tables.write import atomically, check_format, write_table
 from .console import progress, show, show_json
-from .inputs import check_outputs, table_of, wishes_of
+from .inputs import wishes_of
 
 _MANY_ROWS = 50_000
 _MOST_PRINTED, _MOST_REPORTED = 20, 60  # clusters
@@ -27,9 +28,8 @@ _MOST_PRINTED, _MOST_REPORTED = 20, 60  # clusters
 
 def run(arguments: Namespace) -> int:
     request = _request(arguments)
-    check_outputs([arguments.output, arguments.report, arguments.model], arguments.file)
     devices.choose(arguments.device)
-    table = table_of(arguments)
+    table = arguments.reading.result()
     if arguments.output:
         check_format(arguments.output, table)
     say = progress if table.n_rows > _MANY_ROWS else lambda stage: None
@@ -70,13 +70,16 @@ def _analyse(arguments: Namespace, table: Table, request: Request, say: Callable
     say(f"clustering {table.n_rows:,} rows by {title}")
     fitted = fit(prepared, request)
     labels = spread_out(fitted.labels, prepared.rows, table.n_rows, -1)
-    scores = scores_of(prepared.X, fitted.labels, geometry_of(fitted.estimator), request.device, request.seed)
+    with ThreadPoolExecutor(1) as pool:
+        profiles = pool.submit(profiles_of, prepared.columns, labels, _MOST_REPORTED)
+        scores = scores_of(
+            prepared.X, fitted.labels, geometry_of(fitted.estimator), request.device, request.seed
+        )
     truth = table.text(arguments.truth) if arguments.truth else None
     if truth is not None:
         scores.values.update(agreement(truth, labels))
-    profiles = profiles_of(prepared.columns, labels, _MOST_REPORTED)
     return Outcome(
-        arguments.file.name, table, method, title, prepared, fitted, labels, scores, profiles, truth
+        arguments.file.name, table, method, title, prepared, fitted, labels, scores, profiles.result(), truth
     )
 
 

@@ -1,33 +1,12 @@
-"""What the options say about a command's files and columns."""
+"""What the options say about a table's columns."""
 
 from argparse import Namespace
-from pathlib import Path
 
 import numpy as np
 
 from ..analysis.preparation import Wishes
 from ..analysis.source import check_names
-from ..tables.read import Reading, read_table
 from ..tables.table import Table
-from ..tables.write import check_destination
-from .console import progress
-
-_LARGE_FILE = 10_000_000  # bytes
-
-
-def table_of(arguments: Namespace) -> Table:
-    if arguments.file.is_file() and arguments.file.stat().st_size > _LARGE_FILE:
-        progress(f"reading {arguments.file}")
-    reading = Reading._make(getattr(arguments, name) for name in Reading._fields)
-    return read_table(arguments.file, reading._replace(na=tuple(reading.na)))
-
-
-def check_outputs(outputs: list[Path | None], *sources: Path) -> None:
-    paths = [path for path in outputs if path]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise ValueError("Two outputs have the same name.")
-    for path in paths:
-        check_destination(path, *sources)
 
 
 def _names(words: list[str], table: Table) -> list[str]:

@@ -1,12 +1,29 @@
 """Dispatch and exit codes. A command loads only when it runs, so ``--help`` is instant."""
 
+import gc
 import importlib
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from types import ModuleType
 
 from .arguments import parser
+
+
+def _loaded(arguments: Namespace) -> ModuleType:
+    """Libraries make many lasting objects, over which the collector would spend a tenth of a short run."""
+    gc.disable()
+    try:
+        if hasattr(arguments, "file"):
+            from .files import start_reading
+
+            arguments.reading = start_reading(arguments)
+        return importlib.import_module(f".{arguments.command}", __package__)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"gpuclust: warning: {message}", file=sys.stderr
         )
         try:
-            code = importlib.import_module(f".{arguments.command}", __package__).run(arguments)
+            code = _loaded(arguments).run(arguments)
             sys.stdout.flush()
             return code
         except BrokenPipeError:  # the reader, such as head, has seen enough

@@ -13,13 +13,11 @@ from ..saving.archive import load
 from ..tables.table import Table
 from ..tables.write import check_format, write_table
 from .console import show, show_json
-from .inputs import check_outputs, table_of
 
 
 def run(arguments: Namespace) -> int:
-    check_outputs([arguments.output], arguments.file, arguments.model)
     model, device = load(arguments.model), devices.choose(arguments.device).name
-    table = table_of(arguments)
+    table = arguments.reading.result()
     check_format(arguments.output, table)
     last = (
         model.estimator if isinstance(model, TableModel) else model[-1] if hasattr(model, "steps") else model

@@ -7,11 +7,11 @@ from ..analysis.preparation import prepare
 from ..analysis.scoring import agreement, scores_of
 from ..metrics.geometry import Geometry
 from .console import show, show_json
-from .inputs import labels_of, table_of, wishes_of
+from .inputs import labels_of, wishes_of
 
 
 def run(arguments: Namespace) -> int:
-    table = table_of(arguments)
+    table = arguments.reading.result()
     labels, names = labels_of(table, arguments.labels)
     if not 1 < len(names) < (labels >= 0).sum():
         raise ValueError(

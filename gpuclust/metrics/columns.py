@@ -81,7 +81,9 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     if kind in ("times", "durations"):
         column = pd.to_timedelta(column).dt.total_seconds()
     try:
-        values = column.to_numpy(np.float64, na_value=np.nan)
+        values = (
+            column.to_numpy() if column.dtype == np.float64 else column.to_numpy(np.float64, na_value=np.nan)
+        )
     except (TypeError, ValueError) as error:
         raise ValueError(f"Column {column.name!r} must hold numbers: {error}.") from None
     for row in np.flatnonzero(np.abs(values) > 1e300)[:1]:

@@ -1,6 +1,6 @@
 """The sizes past which input is refused before it is loaded."""
 
-from ..engine import devices
+from ..engine.memory import free_memory
 
 LIMITS = {
     "bytes of text": 4 * 2**30,
@@ -10,7 +10,6 @@ LIMITS = {
     "columns": 20_000,
     "pixels": 150_000_000,
 }
-_ALWAYS_FITS = 2**28  # asking the device loads its compiler, which a small file should not wait for
 
 
 def check_size(count: int, unit: str, bytes_each: int = 0) -> None:
@@ -20,7 +19,7 @@ def check_size(count: int, unit: str, bytes_each: int = 0) -> None:
 
 
 def check_memory(n_bytes: int) -> None:
-    if n_bytes > _ALWAYS_FITS and n_bytes > (free := devices.cpu().free_memory()):
+    if n_bytes > (free := free_memory()):
         raise ValueError(
             f"it needs {n_bytes / 1e9:.1f} GB of memory or more, and {free / 1e9:.1f} GB are free."
         )

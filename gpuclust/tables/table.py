@@ -1,5 +1,6 @@
 """A file's rows, held as they were typed so that they can be written back, and parsed on demand."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -68,6 +69,7 @@ class Table:
         self.n_rows = len(self.cells[0])
         self.is_image = self.picture is not None
         self._by_name = dict(zip(self.names, self.cells, strict=True))
+        self._parsed: dict[str, Any] = {}
 
     def typed(self, name: str) -> Any:
         """Return a column as the file has it, but without dictionary encoding."""
@@ -83,8 +85,19 @@ class Table:
         inner = cells.type.value_type if isinstance(cells.type, _LISTS) else pa.null()
         return pa.types.is_floating(inner) or pa.types.is_integer(inner)
 
+    def parse_ahead(self) -> None:
+        """A column's fault is raised only when it is asked for."""
+        for name in self.names:
+            with contextlib.suppress(ValueError):
+                self.column(name)
+
     def column(self, name: str) -> Any:
         """Return a Series of float64, datetime64 or categories, or a vector column's 2-D array."""
+        if name not in self._parsed:
+            self._parsed[name] = self._parse(name)
+        return self._parsed[name]
+
+    def _parse(self, name: str) -> Any:
         cells = self.typed(name)
         try:
             if self.is_vector(name):

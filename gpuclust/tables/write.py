@@ -6,6 +6,7 @@ import gzip
 import os
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,7 +22,7 @@ from .workbook import write_workbook
 _TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _TABLES = (*_TEXT, ".parquet", ".xlsx", ".npy")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
-_BATCH_CELLS = 2**18
+_BATCH_CELLS, _BATCHES_AT_ONCE = 2**18, 16
 
 
 def _suffix(path: Path) -> str:
@@ -209,13 +210,18 @@ def _write_text(file: Any, suffix: str, table: Table, new: dict[str, Any]) -> No
         dialect = dialect._replace(delimiter=";" if mark == "," else ",")
     encoder = codecs.getincrementalencoder(dialect.encoding)()
 
-    def emit(columns: list[Any]) -> None:
-        lines = _lines(columns, dialect, mark)
+    def lines_from(start: int) -> bytes:
+        rows = slice(start, start + step)
+        return _lines(_flat_columns(table, rows) + [column[rows] for column in new.values()], dialect, mark)
+
+    def emit(lines: bytes) -> None:
         file.write(lines if dialect.encoding == "utf-8" else encoder.encode(lines.decode()))
 
     header = [*_header(table), *new]
-    emit([pa.chunked_array([[name]]) for name in header])
+    emit(_lines([pa.chunked_array([[name]]) for name in header], dialect, mark))
     step = max(_BATCH_CELLS // len(header), 1024)
-    for start in range(0, table.n_rows, step):
-        rows = slice(start, start + step)
-        emit(_flat_columns(table, rows) + [column[rows] for column in new.values()])
+    starts = range(0, table.n_rows, step)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for first in range(0, len(starts), _BATCHES_AT_ONCE):
+            for lines in pool.map(lines_from, starts[first : first + _BATCHES_AT_ONCE]):
+                emit(lines)

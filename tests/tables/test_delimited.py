@@ -9,7 +9,6 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpuclust.engine import devices
 from gpuclust.tables import limits
 from gpuclust.tables.read import Reading, read_table
 from tests.processes import output_of
@@ -182,8 +181,7 @@ def test_limits(read, monkeypatch):
     monkeypatch.setitem(limits.LIMITS, "bytes of text", 1000)
     with pytest.raises(ValueError, match="limit of 1,000 bytes"):
         read(gzip.compress(b"1,2\n" * 999), "t.csv.gz")
-    monkeypatch.setattr(limits, "_ALWAYS_FITS", 0)
-    monkeypatch.setattr(type(devices.cpu()), "free_memory", lambda self: 10)
+    monkeypatch.setattr(limits, "free_memory", lambda: 10)
     with pytest.raises(ValueError, match="of memory"):
         read(CLEAN)
 

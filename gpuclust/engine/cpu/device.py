@@ -18,13 +18,13 @@ from ..contract import (
     Survey,
 )
 from ..frame import Frame, frame_of, sampled_rows
+from ..memory import free_memory
 from ..neighbors import Index
 from . import all_pairs, mixture, nearest, pair_sums, pairwise, rowwise
 from .buffers import plain
 from .centers import move_centers
 from .group_distances import group_distances
 from .index.search import CpuIndex
-from .memory import free_memory
 from .moments import residuals_of
 from .partition import CpuPartition
 from .points import NONE, Points
