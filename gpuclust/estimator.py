@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from .engine.gate import Admitted, admit, to_host
+from .engine.arrays import is_on_dask, to_host
+from .engine.gate import Admitted, admit
 from .parameters import Rule, check_parameters
 
 
@@ -14,6 +15,7 @@ class Estimator(BaseEstimator):
 
     _rules: ClassVar[dict[str, Rule]]
     _learned: ClassVar[str]
+    _streams_new_rows = True
     device: str
     device_: str
 
@@ -40,4 +42,5 @@ class Estimator(BaseEstimator):
         return self._learned in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: to_host(value) for name, value in super().__getstate__().items()}
+        state = super().__getstate__()
+        return {name: each.compute() if is_on_dask(each) else to_host(each) for name, each in state.items()}

@@ -14,7 +14,7 @@ LAYERS = [
     {"tables", "plot"},
     {"selection"},
     {"centroid", "mixture", "density", "hierarchy", "spectral", "metrics"},
-    {"estimator", "parameters", "progress"},
+    {"estimator", "blockwise", "parameters", "progress"},
     {"engine"},
 ]
 FILES = [path for path in sorted((ROOT / "gpuclust").rglob("*.py")) if path != ROOT / "gpuclust/__init__.py"]
@@ -41,6 +41,8 @@ def test_imports_point_one_way(path):
         parts = name.split(".")
         if parts[0] in ("cupy", "cupyx"):
             assert own[:2] == ("engine", "cuda")
+        if parts[0] in ("dask", "distributed"):
+            assert own == ("engine", "rows", "cluster")
         if parts[0] in ("numba", "llvmlite"):
             assert own[:2] == ("engine", "cpu")
         assert not name.startswith(("sklearn.cluster", "sklearn.mixture"))

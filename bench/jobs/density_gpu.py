@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import gpuclust
-from gpuclust.engine.gate import to_host
+from gpuclust.engine.arrays import to_host
 
 from ..race import OURS, Field, Job
 from .on_gpu import REHEARSAL_ROWS, gpu_rows, waited

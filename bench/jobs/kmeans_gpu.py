@@ -9,7 +9,7 @@ import numpy as np
 
 import gpuclust
 from gpuclust.engine import devices, reference
-from gpuclust.engine.gate import to_host
+from gpuclust.engine.arrays import to_host
 
 from ..race import OURS, Field, Job
 from .on_gpu import fitting, gpu_rows, waited

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from ..engine.gate import to_host
+from ..engine.arrays import to_host
 from ..metrics.columns import as_numbers, contents, frame_of, without_blanks
 
 

@@ -7,8 +7,9 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
+from ..blockwise import blockwise
+from ..engine.arrays import to_host
 from ..engine.contract import SEED_TIE, Array
-from ..engine.gate import to_host
 from ..metrics.geometry import METRIC
 from ..metrics.space import Memory, Space, SpaceEstimator
 from ..parameters import ARRAY, DEVICE, DICT, NONE, RANDOM_STATE, VERBOSE, Rule, integer, one_of
@@ -136,6 +137,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         """Fit, and return the label of each row."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return each row's nearest medoid."""
         queries = self._query_space(X)
@@ -144,6 +146,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         )
         return queries.deliver(nearest.astype(np.int32))
 
+    @blockwise
     def transform(self, X: Any) -> Array:
         """Return each row's distance to each medoid, in float64."""
         queries = self._query_space(X)

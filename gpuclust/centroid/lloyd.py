@@ -4,11 +4,12 @@ Centres stay float64 on the device, whatever the input's dtype, and are rounded 
 """
 
 import operator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.contract import Array, Device, Moments, Move
+from ..engine.contract import Array, Block, Device, Moments, Move, Partition
 from ..engine.gate import Admitted
 from ..engine.rows import PerBlock, Rows, host_points
 from ..progress import steps
@@ -84,6 +85,10 @@ def lloyd(
     return _conclude(rows, partitions, centers, dtype, spherical, n_iter)
 
 
+def _labels(block: Block, partition: Partition, centers: Array) -> Array:
+    return partition.labels_for(centers)
+
+
 def _conclude(
     rows: Rows, partitions: PerBlock, centers: Array, dtype: np.dtype, spherical: bool, n_iter: int
 ) -> Clustering:
@@ -93,7 +98,7 @@ def _conclude(
         rounded = rounded_to(dtype, device.download(centers))
         centers = as_points(device, rounded, spherical)
         moments = assign(rows, partitions, centers)
-        labels = rows.map(lambda _, partition: partition.labels, partitions)
+        labels = rows.map(partial(_labels, centers=centers), partitions)
         inertia, n_empty = (
             inertia_of(rows, centers, labels),
             int((device.download(moments.weights) == 0).sum()),

@@ -4,13 +4,16 @@ A step costs O(batch k d), whatever the number of rows.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..engine.contract import Array, Block, Move
-from ..engine.rows import host_points
+from ..engine.rows import Rows, host_points
 from .starts import distinct_rows
+
+_VALUES_FETCHED = 1 << 22
 
 
 class BatchSampler:
@@ -25,6 +28,16 @@ class BatchSampler:
         if self._running is None:
             return (uniforms * self._n_samples).astype(np.int64)
         return self._running.searchsorted(uniforms * self._running[-1], side="right")
+
+    def batches(self, rows: Rows, size: int) -> Iterator[Block]:
+        """Where fetching any rows costs a pass over all, many batches are drawn together."""
+        count = 1 if rows.has_random_access else max(_VALUES_FETCHED // (size * rows.n_features), 1)
+        count = min(count, max(rows.n_samples // (4 * size), 1))
+        while True:
+            fetched = rows.take(self.batch(count * size))
+            yield from (
+                [fetched] if count == 1 else map(fetched.take, np.arange(count * size).reshape(count, -1))
+            )
 
     def for_start(self, size: int) -> np.ndarray:
         """The same distribution, from the random numbers that scikit-learn uses for its starts."""
@@ -57,7 +70,7 @@ class Learner:
         if due:
             self.since_reassignment = 0
             move = self._reassign_starved(batch, centers, move, reassignment_ratio)
-        return move, batch.inertia(centers, partition.labels)
+        return move, batch.inertia(centers, partition.labels_for(centers))
 
     def _reassign_starved(self, batch: Block, old: Array, move: Move, ratio: float) -> Move:
         """Move centres that have seen few rows to random rows, at most one for every two in the batch."""

@@ -103,8 +103,9 @@ class MiniBatchKMeans(VoronoiEstimator):
             Plateau(min(2 * size / (n + 1), 1), self.max_no_improvement),
             sq_tolerance(data, self.tol),
         )
+        batches = sampler.batches(data.rows, size)
         for step in steps(self.max_iter * n // size, "mini-batches", self.verbose, exact=False):
-            batch = data.rows.take(sampler.batch(size))
+            batch = next(batches)
             move, inertia = self._learner.step(batch, centers, self.reassignment_ratio, self._spherical)
             centers = move.centers
             # The first batch's inertia is that of the start, and says nothing of progress.
@@ -123,7 +124,10 @@ class MiniBatchKMeans(VoronoiEstimator):
                 precise = self.cluster_centers_
             centers = as_points(data.rows.device, precise, self._spherical)
         else:
-            data, random = self._admit_for_fit(X, sample_weight), check_random_state(self.random_state)
+            data, random = (
+                self._admit_for_fit(X, sample_weight, streams=False),
+                check_random_state(self.random_state),
+            )
             sampler, dtype = BatchSampler(data.rows.n_samples, data.weights, random), data.dtype
             centers = self._start(data, sampler, random, self._sample_size(data.rows.n_samples))
             self._learner, self.n_steps_ = Learner(np.zeros(self.n_clusters), random), 0

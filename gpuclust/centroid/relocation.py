@@ -18,8 +18,8 @@ class _Strays(NamedTuple):
 
 
 def _farthest(block: Block, partition: Partition, centers: Array, n: int) -> _Strays:
-    device = block.device
-    sq_distances = device.download(block.own_sq_distances(centers, partition.labels))
+    device, labels = block.device, partition.labels_for(centers)
+    sq_distances = device.download(block.own_sq_distances(centers, labels))
     weights = np.ones(len(sq_distances)) if block.weights is None else device.download(block.weights)
     sq_distances = np.where(weights > 0, sq_distances, -1.0)
     n = min(n, len(sq_distances))
@@ -29,7 +29,7 @@ def _farthest(block: Block, partition: Partition, centers: Array, n: int) -> _St
         sq_distances[rows],
         host_points(block.take(rows)),
         weights[rows],
-        device.download(partition.labels)[rows],
+        device.download(labels)[rows],
     )
 
 

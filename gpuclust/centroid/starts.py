@@ -6,6 +6,7 @@ import numpy as np
 
 from ..engine.gate import small_array
 from ..engine.rows import Rows, host_points
+from .oversampling import oversampled_centers
 from .plusplus import plusplus_rows
 
 
@@ -52,11 +53,17 @@ class Start(NamedTuple):
         """Return float64 centres on the host. A callable ``init`` gets a copy of the rows on ``home``."""
         init = self.init
         if isinstance(init, str):
+            if init == "k-means++" and not rows.is_resident:
+                return oversampled_centers(rows, self.n_clusters, self.random)
             if init == "random":
                 chosen = distinct_rows(rows.n_samples, self.n_clusters, weights, self.random)
             else:
                 chosen = plusplus_rows(rows.whole(), self.n_clusters, self.random, verbose=self.verbose)
             return host_points(rows.take(chosen))
+        if callable(init) and not rows.is_resident:
+            raise ValueError(
+                "A callable init needs all rows at once, and these are streamed or on Dask: pass centres."
+            )
         if callable(init):
             X = (home or rows.device).upload(rows.device.download(rows.whole().X).copy())
             init = init(X, self.n_clusters, random_state=self.random)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
+from ..blockwise import blockwise
 from ..engine.contract import SEED_TIE, Array, Block
 from ..engine.gate import Admitted
 from ..engine.rows import PerBlock
@@ -50,11 +51,13 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
     metric: str
     cluster_centers_: np.ndarray
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the index of each row's nearest centre."""
         data = self._admit_new(X, unit_sphere=self._spherical)
         return data.deliver(self._label(data)[1])
 
+    @blockwise
     def transform(self, X: Any) -> Array:
         """Return each row's distance to each centre: Euclidean, or 1 - cosine."""
         self._require_fit()
@@ -64,7 +67,7 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of X about its nearest centres."""
-        data = self._admit_new(X, sample_weight=sample_weight, unit_sphere=self._spherical)
+        data = self._admit_new(X, sample_weight=sample_weight, unit_sphere=self._spherical, streams=True)
         return -self._in_own_metric(inertia_of(data.rows, *self._label(data)))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -104,8 +107,10 @@ class VoronoiEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluste
             return block.cosine_distances(centers.on_unit_sphere())
         return block.pairwise(centers, squared=False)
 
-    def _admit_for_fit(self, X: Any, sample_weight: Any) -> Admitted:
-        data = self._admit_training(X, sample_weight=sample_weight, unit_sphere=self._spherical)
+    def _admit_for_fit(self, X: Any, sample_weight: Any, streams: bool = True) -> Admitted:
+        data = self._admit_training(
+            X, sample_weight=sample_weight, unit_sphere=self._spherical, streams=streams
+        )
         check_enough_rows(data.rows.n_samples, self.n_clusters)
         if data.weights is not None and not data.weights.any():
             raise ValueError(

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from ..blockwise import blockwise
 from ..engine.contract import Array
 from ..metrics.space import Memory, NeighborEstimator
 from ..parameters import NONE, Rule, integer, real
@@ -96,6 +97,7 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         """Fit, and return the label of each row."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the lowest-numbered cluster that has a core row within ``eps`` of each row, or -1."""
         queries = self._query_space(X)

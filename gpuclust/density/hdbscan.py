@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from ..blockwise import blockwise
 from ..engine import host
+from ..engine.arrays import home_of
 from ..engine.contract import Array
-from ..engine.gate import home_of
 from ..engine.rows import host_points
 from ..hierarchy.spanning_tree import spanning_tree
 from ..metrics.space import Memory, NeighborEstimator, Space
@@ -143,6 +144,7 @@ class HDBSCAN(ClusterMixin, NeighborEstimator):
         self.labels_, self.device_ = space.deliver(self._flat.labels.copy()), space.device.name
         return self
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the label of the nearest training row by reachability, or -1 beyond its cluster's reach."""
         queries = self._query_space(X)

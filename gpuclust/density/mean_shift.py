@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 
+from ..blockwise import blockwise
 from ..engine.contract import Array, Block
 from ..engine.gate import Admitted, admit, small_array
 from ..engine.neighbors import Index
@@ -160,6 +161,7 @@ class MeanShift(ClusterMixin, Estimator):
         """Fit, and return the label of each row."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return each row's nearest centre or, unless ``cluster_all``, -1 if that is beyond the bandwidth."""
         return self._label(self._admit_new(X))

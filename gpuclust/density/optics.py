@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from ..blockwise import blockwise
 from ..engine import host
 from ..engine.contract import Array
 from ..engine.neighbors import Ordering
@@ -136,6 +137,7 @@ class OPTICS(ClusterMixin, NeighborEstimator):
         self.labels_ = space.deliver(self._labels.copy())
         return self
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the label of the training row that reaches each row first, or -1 beyond its cluster's reach.
 

@@ -8,6 +8,7 @@ index. Sums are float64 in an order fixed by the shapes alone, or integers, so t
 its arguments. Centres are always float64 with shape (n_clusters, n_features), and labels int32.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -137,10 +138,11 @@ class Partition(Protocol):
     label, and a far outlier that joins and then leaves a cluster must not spoil that cluster's sum.
     """
 
-    labels: Array  # of the latest call
-
     def assign(self, centers: Array) -> Moments:
         """Give each row its nearest centre, however the centres have moved. Never waits for the device."""
+
+    def labels_for(self, centers: Array) -> Array:
+        """Return the labels of the latest call, which had these centres."""
 
 
 class Seeder(Protocol):
@@ -290,6 +292,9 @@ class Device(Protocol):
 
     def free_memory(self) -> int:
         """Return the bytes that could be allocated now."""
+
+    def feed(self, arrays: Iterable[np.ndarray], dtype: np.dtype) -> Iterator[Array]:
+        """Yield host arrays on this device, in a dtype. Each is fetched while the one before is in use."""
 
     def block(self, X: Array) -> Block:
         """Wrap rows that are on this device already."""

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .gate import host_array, match_columns, to_host
+from .arrays import to_host
+from .gate import host_array, match_columns
 
 _SIDE = 512  # of the squares that are compared with their mirror images
 _ROUNDING = 1e-4  # of the largest distance nearby, as float32 dot products leave

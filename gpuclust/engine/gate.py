@@ -11,13 +11,13 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from . import devices
+from .arrays import is_on_dask, is_on_gpu, placed, result_dtype, stored_dtype, to_host
 from .contract import LARGEST_VALUE, Array, Block, Device, Survey
-from .rows import PerBlock, Rows
+from .memory import room_on
+from .rows import PerBlock, Rows, survey_of
 from .rows.resident import ResidentRows
-
-_DLPACK_GPU = (2, 13)  # device and managed memory
-_ALWAYS_FITS = 1 << 26  # bytes too few to be worth asking about
-_SEARCHED_AT_ONCE = 1 << 22  # values, when looking for a bad one to name
+from .rows.sources import ArraySource, ParquetSource
+from .rows.streamed import StreamedRows, bytes_to_hold, is_better_streamed
 
 
 class Admitted(NamedTuple):
@@ -41,6 +41,8 @@ class Admitted(NamedTuple):
     def deliver(self, per_row: PerBlock) -> Array:
         """Return per-row results as one array, on the input's device."""
         array, device = self.rows.joined(per_row), self.rows.device
+        if not self.rows.is_resident:
+            return array
         if device is not self.home:
             return self.home.upload(device.download(array))
         device.download(array[:0])  # raises if a kernel has found one of its bounds broken
@@ -49,40 +51,14 @@ class Admitted(NamedTuple):
 
 def check_room(device: Device, size: int, what: str, alternative: str) -> None:
     """Refuse what cannot fit, before the system kills us for it."""
-    if size > _ALWAYS_FITS and size > (free := device.free_memory()):
+    if size > (free := room_on(device, size)):
         raise MemoryError(
-            f"{what} needs {size / 1e9:,.1f} GB, and {device.name} has {free / 1e9:,.1f} GB free. "
-            f"{alternative}"
+            f"{what} needs {_amount(size)}, and {device.name} has {_amount(free)} free. {alternative}"
         )
 
 
-def is_on_gpu(array: Any) -> bool:
-    if isinstance(array, np.ndarray | list):
-        return False
-    kind = type(array)
-    if kind.__module__.partition(".")[0] == "cudf":
-        return True
-    if hasattr(kind, "__dlpack_device__"):
-        return array.__dlpack_device__()[0] in _DLPACK_GPU
-    return hasattr(array, "__cuda_array_interface__")
-
-
-def to_host(array: Any) -> Any:
-    """Return a GPU array as a NumPy array, and anything else as it is."""
-    if not is_on_gpu(array):
-        return array
-    from .cuda.interop import adopt
-
-    return adopt(array).get()
-
-
-def home_of(array: Any) -> Device:
-    """Return the device that holds an array."""
-    if not is_on_gpu(array):
-        return devices.cpu()
-    from .cuda.interop import card_of
-
-    return devices.cuda(card_of(array))
+def _amount(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e8 else f"{size / 1e6:.1f} MB"
 
 
 def admit(
@@ -96,59 +72,101 @@ def admit(
     unit_sphere: bool = False,
     results_like: DTypeLike | None = None,
     name: str = "X",
+    streams: bool = False,
 ) -> Admitted:
     """Check X and put it on a device.
 
     An ``estimator`` has its feature count and names recorded (``reset``) or compared. With
     ``unit_sphere`` rows are scaled to length 1, and rows of zeros, which have no direction, get weight 0.
     Pass ``results_like`` to have blocks in the dtype of the results, which is at least that one.
+    A caller that ``streams`` works through ``Rows`` alone, and so takes rows on Dask or too large to hold.
     X may be admitted already, without options, and then stays where it is.
     """
-    fitted_on = None if reset else getattr(estimator, "device_", None)
-    data = (
-        X
-        if isinstance(X, Admitted)
-        else _on_device(X, device, fitted_on, estimator, results_like, name, reset)
-    )
-    if estimator is not None and data is X:
-        match_columns(estimator, data.columns, reset)
-    block, survey = data.rows.whole(), data.survey
-    weights = admit_weights(sample_weight, data.rows.n_samples, signed_weights)
+    if isinstance(X, Admitted):
+        data = X
+        if estimator is not None:
+            match_columns(estimator, data.columns, reset)
+    else:
+        data = _Request(device, estimator, reset, results_like, name, streams).admitted(X)
+    rows, survey = data.rows, data.survey
+    weights = admit_weights(sample_weight, rows.n_samples, signed_weights)
     if unit_sphere:
-        block = block.on_unit_sphere()
-        survey, directed = block.survey(), block.device.download(block.scales) > 0
-        if not directed.all():
-            weights = directed * (1.0 if weights is None else weights)
+        rows = rows.on_unit_sphere()
+        survey, undirected = survey_of(rows, name), rows.reduce(_undirected, np.append, rows.firsts)
+        if len(undirected):
+            weights = np.ones(rows.n_samples) if weights is None else weights
+            weights[undirected] = 0
     if weights is not None:
         _check_weighted_range(float(np.abs(weights).max()), survey.largest)
-        block = block.weighted(weights)
-    return data._replace(rows=ResidentRows(block), weights=weights, survey=survey)
+        rows = rows.weighted(weights)
+    return data._replace(rows=rows, weights=weights, survey=survey)
 
 
-def _on_device(
-    X: Any,
-    device: str,
-    fitted_on: str | None,
-    estimator: Any,
-    results_like: DTypeLike | None,
-    name: str,
-    reset: bool,
-) -> Admitted:
-    array, card = _gpu_array(X, name) if is_on_gpu(X) else (host_array(X, name, estimator), None)
-    columns = X if hasattr(X, "columns") else array
-    if estimator is not None:
-        match_columns(estimator, columns, reset)
-    chosen = devices.choose(device, card, fitted_on)
-    dtype = np.dtype(np.float32 if array.dtype.str[1:] == "f4" else np.float64)
-    if results_like is None:  # float32 holds 8- and 16-bit values exactly, in half the memory
-        stored = np.dtype(np.float32) if array.dtype.itemsize <= 2 else dtype
-    else:
-        stored = dtype = np.result_type(dtype, results_like)
-    block = chosen.block(_placed(array, card, stored, chosen))
-    survey = block.survey()
-    _check_values(block, survey.largest, name, reset)
-    home = devices.cpu() if card is None else devices.cuda(card)
-    return Admitted(ResidentRows(block), None, survey, dtype, home, columns)
+def _undirected(block: Block, first: int) -> np.ndarray:
+    return first + np.flatnonzero(block.device.download(block.scales) == 0)
+
+
+class _Request(NamedTuple):
+    device: str
+    estimator: Any
+    reset: bool
+    results_like: DTypeLike | None
+    name: str
+    streams: bool
+
+    def admitted(self, X: Any) -> Admitted:
+        data = self._on_dask(X) if is_on_dask(X) and self.streams else self._here(X)
+        if self.reset and self.name == "X" and 0 < data.survey.largest < 1 / LARGEST_VALUE:
+            raise ValueError(
+                f"Every value of X is under {1 / LARGEST_VALUE:g}, too small to square: rescale it."
+            )
+        return data
+
+    def _on_dask(self, X: Any) -> Admitted:
+        from .rows.distributed import DistributedRows, numbers_of
+
+        columns, given = numbers_of(X)
+        self._match(columns)
+        rows = DistributedRows.of(X, self.device, stored_dtype(given))
+        return Admitted(rows, None, survey_of(rows, self.name), result_dtype(given), devices.cpu(), columns)
+
+    def _here(self, X: Any) -> Admitted:
+        card, source = None, ParquetSource.of(X)
+        if is_on_gpu(X):
+            array, card = _gpu_array(X, self.name)
+        else:
+            array = source or host_array(X, self.name, self.estimator)
+        columns = source.columns if source else X if hasattr(X, "columns") else array
+        self._match(columns)
+        chosen = devices.choose(
+            self.device, card, None if self.reset else getattr(self.estimator, "device_", None)
+        )
+        dtype, stored = result_dtype(array.dtype), stored_dtype(array.dtype)
+        if self.results_like is not None:
+            stored = dtype = np.result_type(dtype, self.results_like)
+        rows: Rows
+        if card is None and self.streams and is_better_streamed(array, stored, chosen):
+            rows = StreamedRows(source or ArraySource(array), chosen, stored)
+        else:
+            if card is None:
+                self._check_fits(array, stored, chosen)
+            rows = ResidentRows(
+                chosen.block(placed(source.whole() if source else array, card, stored, chosen))
+            )
+        home = devices.cpu() if card is None else devices.cuda(card)
+        return Admitted(rows, None, survey_of(rows, self.name), dtype, home, columns)
+
+    def _match(self, columns: Any) -> None:
+        if self.estimator is not None:
+            match_columns(self.estimator, columns, self.reset)
+
+    def _check_fits(self, array: Any, stored: np.dtype, device: Device) -> None:
+        who = "This function" if self.estimator is None else type(self.estimator).__name__
+        what = f"{who} cannot stream, and holding {array.shape[0]:,} x {array.shape[1]:,} rows"
+        advice = "KMeans, MiniBatchKMeans, GaussianMixture and FuzzyCMeans can stream; or use a sample."
+        n, d = array.shape
+        index = 0 if self.streams or self.estimator is None else n * 8 * (min(d, 16) + 4)
+        check_room(device, bytes_to_hold(array, stored, device) + index, what, advice)
 
 
 def small_array(value: Any, name: str) -> np.ndarray:
@@ -167,20 +185,28 @@ def small_array(value: Any, name: str) -> np.ndarray:
     return array
 
 
+def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:
+    if is_on_dask(X):
+        who = "This function or metric" if estimator is None else type(estimator).__name__
+        raise TypeError(
+            f"{who} cannot be distributed, and does not gather Dask input by itself: pass {name}.compute() "
+            "if it fits in memory. The k-means family, GaussianMixture, FuzzyCMeans and DBSCAN can be."
+        )
+
+
 def host_array(X: Any, name: str, estimator: Any) -> np.ndarray:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X
     if issparse(X):
         raise TypeError(f"Sparse input is not supported: pass dense data, such as {name}.toarray().")
-    if hasattr(type(X), "__dask_graph__"):
-        raise TypeError(f"Dask input is not supported: pass {name}.compute() if it fits in memory.")
+    refuse_dask(X, name, estimator)
     if np.ma.is_masked(X):
         X = X.astype(np.float64).filled(np.nan)
     if hasattr(type(X), "detach"):  # NumPy refuses a PyTorch tensor that tracks gradients
         X = X.detach()
-    _check_columns(X, name)
+    check_columns(X, name)
     array = check_array(X, ensure_all_finite=False, estimator=estimator, input_name=name)
-    _check_kind(array.dtype, name)
+    check_kind(array.dtype, name)
     return array
 
 
@@ -193,7 +219,7 @@ def match_columns(estimator: Any, X: Any, reset: bool) -> None:
         validate_data(estimator, X, skip_check_array=True, reset=reset)
 
 
-def _check_columns(X: Any, name: str) -> None:
+def check_columns(X: Any, name: str) -> None:
     """Name a frame's first column of text or dates; converting the frame would name only a value."""
     if not hasattr(X, "columns"):
         return
@@ -207,7 +233,7 @@ def _check_columns(X: Any, name: str) -> None:
             )
 
 
-def _check_kind(dtype: np.dtype, name: str) -> None:
+def check_kind(dtype: np.dtype, name: str) -> None:
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has dtype {dtype}.")
     if dtype.kind not in "fiubO":
@@ -218,7 +244,7 @@ def _gpu_array(X: Any, name: str) -> tuple[Array, int]:
     from .cuda.interop import adopt, card_of
 
     array = adopt(X)
-    _check_kind(array.dtype, name)
+    check_kind(array.dtype, name)
     if array.ndim != 2:
         raise ValueError(
             f"Expected 2D array, got {array.ndim}D array instead. Reshape your data with "
@@ -229,35 +255,6 @@ def _gpu_array(X: Any, name: str) -> tuple[Array, int]:
             f"{name} has shape {array.shape}, while a minimum of 1 sample and 1 feature is required."
         )
     return array, card_of(array)
-
-
-def _placed(array: Array, card: int | None, dtype: np.dtype, device: Device) -> Array:
-    if card is not None:
-        from .cuda.interop import as_contiguous
-
-        if device.name == f"cuda:{card}":
-            return as_contiguous(array, dtype)
-        array = array.get()
-    return device.upload(np.require(array, dtype, ("C", "A", "E")))
-
-
-def _check_values(block: Block, largest: float, name: str, reset: bool) -> None:
-    if reset and name == "X" and 0 < largest < 1 / LARGEST_VALUE:
-        raise ValueError(
-            f"Every value of {name} is under {1 / LARGEST_VALUE:g}, too small to square: rescale it."
-        )
-    if largest <= LARGEST_VALUE:
-        return
-    step = _SEARCHED_AT_ONCE // block.X.shape[1] + 1
-    for start in range(0, len(block.X), step):
-        values = block.device.download(block.X[start : start + step]).astype(np.float64)
-        for row, column in np.argwhere(~(np.abs(values) <= LARGEST_VALUE))[:1]:
-            value, place = values[row, column], f"at row {start + row}, column {column}"
-            if np.isfinite(value):
-                raise ValueError(
-                    f"Input {name} contains {value:g} {place}; the limit is {LARGEST_VALUE:g}: rescale it."
-                )
-            raise ValueError(f"Input {name} contains {'NaN' if np.isnan(value) else 'infinity'} {place}.")
 
 
 def _check_weighted_range(heaviest: float, largest: float) -> None:

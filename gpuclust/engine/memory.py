@@ -1,11 +1,14 @@
-"""How much host memory this process may still take."""
+"""How much memory this process may still take."""
 
+import math
 import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 _CGROUP = Path("/sys/fs/cgroup")
+_ALWAYS_FITS = 1 << 26  # bytes of host memory too few to be worth asking about
 
 
 def _figure(path: Path, key: str = "") -> int | None:
@@ -24,3 +27,15 @@ def free_memory() -> int:
         )
     limit, used = _figure(_CGROUP / "memory.max"), _figure(_CGROUP / "memory.stat", "anon ")
     return min(available * 1024, sys.maxsize if limit is None else limit - (used or 0))
+
+
+def room_on(device: Any, wanted: int) -> float:
+    """Return a device's free bytes, up to GPUCLUST_MEMORY_LIMIT; infinity if those wanted surely fit."""
+    limit = os.environ.get("GPUCLUST_MEMORY_LIMIT") or "inf"
+    try:
+        most = float(limit)
+    except ValueError:
+        most = 0
+    if not most > 0:
+        raise ValueError(f"GPUCLUST_MEMORY_LIMIT is a number of bytes, such as 4e9. Got {limit!r}.")
+    return min(most, math.inf if wanted <= _ALWAYS_FITS and device.name == "cpu" else device.free_memory())

@@ -40,7 +40,7 @@ def _lloyd(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     for _ in range(3):
         uploaded = device.upload(centers)
         move = device.move_centers(uploaded, partition.assign(uploaded), spherical=False)
-        assert_array_equal(device.download(partition.labels), reference.nearest(X, centers))
+        assert_array_equal(device.download(partition.labels_for(uploaded)), reference.nearest(X, centers))
         weights, residuals = reference.moments(X, np.ones(len(X)), centers)
         want, centers = centers + residuals / np.maximum(weights, 1)[:, None], device.download(move.centers)
         assert_allclose(centers, want, rtol=1e-12)

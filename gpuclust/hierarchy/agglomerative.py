@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from ..blockwise import blockwise
 from ..engine import host
+from ..engine.arrays import home_of, to_host
 from ..engine.contract import Array
-from ..engine.gate import home_of, to_host
 from ..metrics.geometry import METRIC
 from ..metrics.space import Memory, SpaceEstimator
 from ..parameters import (
@@ -140,6 +141,7 @@ class AgglomerativeClustering(ClusterMixin, SpaceEstimator):
         other.__dict__.update(vars(self), **changed, labels_=labels, _labels=to_host(labels).copy())
         return other
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the label of each row's nearest training row."""
         queries = self._query_space(X)

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..engine import host, reference
-from ..engine.gate import to_host
+from ..engine.arrays import to_host
 from ..engine.rows import host_points
 from ..metrics.space import Space
 from .spanning_tree import spanning_tree

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ..engine import devices, host
-from ..engine.gate import check_room, is_on_gpu, small_array
+from ..engine.arrays import is_on_gpu
+from ..engine.gate import check_room, small_array
 from ..engine.rows import host_points
 from ..metrics.geometry import METRIC, Geometry
 from ..metrics.space import Space

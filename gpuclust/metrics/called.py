@@ -7,13 +7,15 @@ import numpy as np
 from scipy.sparse import issparse
 
 from ..engine import devices
-from ..engine.gate import check_room, to_host
+from ..engine.arrays import to_host
+from ..engine.gate import check_room, refuse_dask
 
 
 def rows_for(X: Any, device: str, name: str = "X") -> np.ndarray:
     """Return a copy of the rows: float64 if they are numbers, and else as they are."""
     if device.startswith("cuda"):
         raise ValueError('A Python function as the metric runs on the CPU only: pass device="cpu" or "auto".')
+    refuse_dask(X, name)
     if issparse(X):
         raise TypeError(f"Sparse input is not supported: pass dense data, such as {name}.toarray().")
     rows = np.array(to_host(X))

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ..engine.gate import to_host
+from ..engine.arrays import is_on_dask, to_host
+from ..engine.gate import refuse_dask
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TIMES = {"datetime64", "datetime", "date"}
@@ -16,6 +17,7 @@ _DURATIONS = {"timedelta64", "timedelta"}
 def frame_of(X: Any, name: str = "X") -> pd.DataFrame:
     """Return a pandas, polars or cuDF frame, or a 2-D array or list of anything, as a pandas frame."""
     library = type(X).__module__.partition(".")[0]
+    refuse_dask(X, name)
     if issparse(X):
         raise TypeError(f"Sparse input is not supported: pass dense data, such as {name}.toarray().")
     if library == "cudf":
@@ -45,7 +47,12 @@ def _from_polars(column: Any) -> Any:
 
 def has_text(X: Any) -> bool:
     """Whether a table has a column that is not of numbers or truth values."""
-    if getattr(getattr(X, "dtype", None), "kind", "O") in "fiub" or issparse(X) or np.ndim(X) != 2:
+    if (
+        getattr(getattr(X, "dtype", None), "kind", "O") in "fiub"
+        or issparse(X)
+        or is_on_dask(X)
+        or np.ndim(X) != 2
+    ):
         return False
     return any(contents(column) not in ("numbers", "flags") for _, column in frame_of(X).items())
 

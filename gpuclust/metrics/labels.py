@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.gate import to_host
+from ..engine.arrays import to_host
 
 
 class Coded(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from ..engine.gate import home_of
+from ..engine.arrays import home_of
 from .labels import Overlaps, encode, overlaps, overlaps_of
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.arrays import home_of
 from ..engine.contract import Array, Block
 from ..engine.distance_gate import admit_distances
-from ..engine.gate import Admitted, admit, home_of
+from ..engine.gate import Admitted, admit
 from ..engine.rows import host_points
 from ..parameters import DEVICE, check_parameters
 from .called import call_on_pairs, rows_for

@@ -82,7 +82,7 @@ class Scatter(NamedTuple):
 
 def _scatter(X: Any, labels: Any, noise: Any, device: str, fewest: int) -> tuple[Rows, Clusters, Scatter]:
     check_parameters("a score", {"device": DEVICE}, locals())
-    rows = admit(X, device).rows
+    rows = admit(X, device, streams=True).rows
     clusters = Clusters.of(labels, rows.n_samples, noise)
     clusters.check_count(fewest)
     return rows, clusters, Scatter.of(rows, clusters)
@@ -100,7 +100,7 @@ def inertia(X: Any, labels: Any, q: float = 2, *, noise: Any = None, device: str
         return scatter.inertia()
 
     def powers(block: Block, own: Array) -> np.ndarray:
-        codes, sums, step = block.device.download(own), np.zeros(2), _VALUES_AT_ONCE // rows.n_features + 1
+        codes, sums, step = block.device.download(own), np.zeros(2), _VALUES_AT_ONCE // block.X.shape[1] + 1
         for first in range(0, len(codes), step):
             kept = first + np.flatnonzero(codes[first : first + step] < len(scatter.sizes))
             residuals = (
@@ -129,7 +129,7 @@ def semi_partial_r_squared(
     If they have equally many, it is that from ``other_labels`` to ``labels``.
     """
     check_parameters("a score", {"device": DEVICE}, locals())
-    data = admit(X, device)
+    data = admit(X, device, streams=True)
     first, second = (_scatter(data, each, noise, device, 1)[2] for each in (labels, other_labels))
     rise = first.r_squared() - second.r_squared()
     return rise if len(first.sizes) >= len(second.sizes) else -rise

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from ..engine import devices, host
+from ..engine.arrays import home_of, to_host
 from ..engine.contract import Array, Block, Device
 from ..engine.distance_gate import admit_distances
-from ..engine.gate import Admitted, admit, admit_weights, home_of, match_columns, to_host
+from ..engine.gate import Admitted, admit, admit_weights, match_columns
 from ..engine.neighbors import Index
 from ..engine.rows import host_points
 from ..estimator import Estimator
@@ -198,6 +199,13 @@ class SpaceEstimator(Estimator):
 
     _learned = "labels_"
     metric: Any
+
+    @property
+    def _streams_new_rows(self) -> bool:  # type: ignore[override]
+        """Tables, matrices and a function's rows are read on the host, as they are."""
+        return (
+            self._geometry.metric not in ("precomputed", "callable") and "gower" not in self._geometry.options
+        )
 
     def _training_space(self, X: Any, sample_weight: Any = None, **options: Any) -> Space:
         self._begin_fit()

@@ -58,10 +58,10 @@ class _TiedShortcut:
 
     @cached_property
     def _total(self) -> np.ndarray:
+        anchors = self._origin[None]
+
         def of_block(block: Block) -> Statistics:
-            return block.statistics(
-                block.device.upload(np.zeros(len(block.X), np.int32)), self._origin[None], "tied"
-            )
+            return block.statistics(block.device.upload(np.zeros(len(block.X), np.int32)), anchors, "tied")
 
         return self._rows.reduce(of_block, add).scatter
 

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from ..blockwise import blockwise
 from ..centroid.lloyd import sq_tolerance
 from ..centroid.voronoi import VoronoiEstimator
 from ..engine.contract import Array, Fuzzy
@@ -79,6 +80,7 @@ class FuzzyCMeans(VoronoiEstimator):
         self.labels_, self.device_ = data.deliver(self._label(data)[1]), data.rows.device.name
         return self
 
+    @blockwise
     def predict_proba(self, X: Any) -> Array:
         """Return each row's membership of each cluster. They add up to 1."""
         data = self._admit_new(X)
@@ -88,7 +90,9 @@ class FuzzyCMeans(VoronoiEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the objective on X."""
-        return -self._objective(self._admit_new(X, sample_weight=sample_weight), self.cluster_centers_)
+        return -self._objective(
+            self._admit_new(X, sample_weight=sample_weight, streams=True), self.cluster_centers_
+        )
 
     def _objective(self, data: Admitted, centers: np.ndarray) -> float:
         centers = centers.astype(np.float64)

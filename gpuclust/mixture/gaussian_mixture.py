@@ -11,6 +11,7 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from ..blockwise import blockwise
 from ..engine.contract import SEED_TIE, Array, Block, Gaussians
 from ..engine.gate import Admitted, small_array
 from ..estimator import Estimator
@@ -132,16 +133,19 @@ class GaussianMixture(DensityMixin, Estimator):
         """Fit, and return each row's likeliest component."""
         return self._each_row(self._fit(X, sample_weight), "likeliest")
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return each row's likeliest component."""
         return self._each_row(self._admit_new(X), "likeliest")
 
+    @blockwise
     def predict_proba(self, X: Any) -> Array:
         """Return each component's posterior probability for each row."""
         data = self._admit_new(X)
         data.check_room(len(self.means_), "Use predict, or pass the rows a slice at a time.")
         return self._each_row(data, "responsibilities")
 
+    @blockwise
     def score_samples(self, X: Any) -> Array:
         """Return each row's log-likelihood."""
         return self._each_row(self._admit_new(X), "log_likelihoods", False)
@@ -189,7 +193,7 @@ class GaussianMixture(DensityMixin, Estimator):
     def _fit(self, X: Any, sample_weight: Any) -> Admitted:
         resumed = self.warm_start is True and self.__sklearn_is_fitted__()
         previous = (self._parameters(), getattr(self, "lower_bound_", -math.inf)) if resumed else None
-        data = self._admit_training(X, sample_weight=sample_weight)
+        data = self._admit_training(X, sample_weight=sample_weight, streams=True)
         n, d, k = data.rows.n_samples, data.rows.n_features, self.n_components
         if n < 2:
             raise ValueError(
@@ -305,7 +309,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _total(self, X: Any, sample_weight: Any, joint: bool = False) -> tuple[float, float]:
         """Return the weighted sum of the log-likelihoods, and of the weights."""
-        data = self._admit_new(X, sample_weight=sample_weight)
+        data = self._admit_new(X, sample_weight=sample_weight, streams=True)
         model = self._model(data)
 
         def of_block(block: Block) -> float:

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..centroid.lloyd import Stopping, lloyd, sq_tolerance
 from ..centroid.starts import Start, distinct_rows
-from ..engine.contract import Statistics
+from ..engine.contract import Block, Statistics
 from ..engine.gate import Admitted
-from ..engine.rows import host_points
+from ..engine.rows import draws_from, host_points
 from .covariance import Parameters, shape_of
 from .em import Problem, add, maximisation
 
@@ -24,7 +24,7 @@ def starting_parameters(
         return _from_random_shares(problem, data, k, random)
     if method == "k-means++":
         means = Start("k-means++", k, random).centers(data.rows, data.weights)
-    elif data.weights is None:
+    elif data.weights is None and data.rows.is_resident:
         means = host_points(data.rows.take(random.choice(data.rows.n_samples, k, replace=False)))
     else:
         means = host_points(data.rows.take(distinct_rows(data.rows.n_samples, k, data.weights, random)))
@@ -33,13 +33,14 @@ def starting_parameters(
 
 def _from_kmeans(problem: Problem, data: Admitted, k: int, random: np.random.RandomState) -> Parameters:
     rows, start = data.rows, Start("k-means++", k, random).centers(data.rows, data.weights)
+    kind = problem.kind
     clusters = lloyd(
         rows, start, np.dtype(np.float64), Stopping(300, sq_tolerance(data, 1e-4)), spherical=False
     )
 
     def sums_about(anchors: np.ndarray) -> Statistics:
         return rows.reduce(
-            lambda block, labels: block.statistics(labels, anchors, problem.kind), add, clusters.labels
+            lambda block, labels: block.statistics(labels, anchors, kind), add, clusters.labels
         )
 
     return maximisation(problem, sums_about, clusters.centers)[0]
@@ -48,20 +49,24 @@ def _from_kmeans(problem: Problem, data: Admitted, k: int, random: np.random.Ran
 def _from_random_shares(
     problem: Problem, data: Admitted, k: int, random: np.random.RandomState
 ) -> Parameters:
-    rows, step, state = data.rows, _RANDOM_AT_ONCE // k + 1, random.get_state()
+    """Resident rows take scikit-learn's random numbers. Others each have theirs, whatever the blocks."""
+    rows, kind, step = data.rows, problem.kind, _RANDOM_AT_ONCE // k + 1
+    state, seed = random.get_state(), None if rows.is_resident else int(random.randint(2**31))
 
-    def sums_of_run(anchors: np.ndarray, first: int) -> Statistics:
-        indices = np.arange(first, min(first + step, rows.n_samples))
-        shares = random.uniform(size=(len(indices), k))
-        shares /= shares.sum(axis=1)[:, None]
-        block = rows.take(indices).weighted(None if data.weights is None else data.weights[indices])
-        return block.statistics(rows.device.upload(shares), anchors, problem.kind)
+    def sums_of_block(block: Block, first: int, anchors: np.ndarray) -> Statistics:
+        if seed is None:
+            random.set_state(state)  # a second pass must see the same shares
+        draws, n, parts = random if seed is None else draws_from(seed, first * k), len(block.X), []
+        weights = None if block.weights is None else block.device.download(block.weights)
+        for indices in np.split(np.arange(n), range(step, n, step)):
+            shares, run = draws.random((len(indices), k)), block.take(indices)
+            shares /= shares.sum(axis=1)[:, None]
+            run = run.weighted(None if weights is None else weights[indices])
+            parts.append(run.statistics(run.device.upload(shares), anchors, kind))
+        return functools.reduce(add, parts)
 
     def sums_about(anchors: np.ndarray) -> Statistics:
-        random.set_state(state)  # a second pass must see the same shares
-        return functools.reduce(
-            add, (sums_of_run(anchors, first) for first in range(0, rows.n_samples, step))
-        )
+        return rows.reduce(functools.partial(sums_of_block, anchors=anchors), add, rows.firsts)
 
     return maximisation(problem, sums_about, np.tile(data.survey.means, (k, 1)))[0]
 

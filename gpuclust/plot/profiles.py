@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from sklearn.utils import check_random_state
 
 from ..density.optics import OPTICS
-from ..engine.gate import to_host
+from ..engine.arrays import to_host
 from ..metrics.clusters import Clusters, scored_space
 from ..metrics.silhouette import silhouettes
 from ..parameters import NONE, RANDOM_STATE, check_parameters, integer

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
-from ..engine.gate import host_array, to_host
+from ..engine.arrays import to_host
+from ..engine.gate import host_array
 from ..mixture.covariance import diagonals, is_matrix
 from ..mixture.gaussian_mixture import GaussianMixture
 from .canvas import MOST_BADGES, badges, check_fitted, size_in_points, titled

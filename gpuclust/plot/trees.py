@@ -10,7 +10,7 @@ from matplotlib.ticker import LogFormatter, StrMethodFormatter
 
 from ..density.hdbscan import HDBSCAN
 from ..engine import host
-from ..engine.gate import to_host
+from ..engine.arrays import to_host
 from ..hierarchy.agglomerative import AgglomerativeClustering
 from ..parameters import check_parameters, integer
 from .canvas import MOST_BADGES, SMALL, badges, check_fitted, mark, size_in_points, titled

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..engine.gate import to_host
+from ..engine.arrays import to_host
 
 _HOMES = {
     "gpuclust": "KMeans MiniBatchKMeans KMedoids GaussianMixture FuzzyCMeans DBSCAN HDBSCAN OPTICS MeanShift "

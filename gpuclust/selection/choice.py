@@ -34,7 +34,7 @@ _NAMES = {
     "calinski_harabasz": "highest Calinski-Harabasz score",
     "silhouette": "highest silhouette",
 }
-_FAIR_SHARE = 0.75  # of the best silhouette
+_FAIR_SHARE, _CLOSE_SHARE = 0.75, 0.9  # of the best silhouette, with and without a sharp bend in the inertia
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ def choose_k(
     """Fit at each k, score the fits, and recommend one.
 
     A mixture gets its lowest BIC. Others get the highest Calinski-Harabasz score, unless that is at the
-    lowest k or its silhouette is under three quarters of the best; then, and under metrics that have no
-    means, they get the highest silhouette.
+    lowest k or its silhouette is well under the best; then, and under metrics that have no means, they get
+    the highest silhouette.
 
     Parameters
     ----------
@@ -187,11 +187,14 @@ def _table(scores: dict[int, dict[str, float]], ks: list[int]) -> pd.DataFrame:
 
 
 def _decider(table: pd.DataFrame, leaders: dict[str, Trial]) -> str:
-    """The silhouette favours coarse groups; in many columns, Calinski-Harabasz sinks to the lowest k."""
+    """The silhouette favours coarse groups. Calinski-Harabasz falls with k in many columns and rises in one."""
     if "bic" in leaders or len(leaders) == 1:
         return next(name for name in _SIGNS if name in leaders)
     k, silhouettes = leaders["calinski_harabasz"].k, table["silhouette"].dropna()
-    trusted = k > silhouettes.index[0] and silhouettes.get(k, 0) >= _FAIR_SHARE * silhouettes.max()
+    with np.errstate(all="ignore"):
+        gain_to, gain_past = -np.diff(np.log(table["inertia"].reindex([k - 1, k, k + 1]).to_numpy()))
+    share = _FAIR_SHARE if gain_to > 2 * gain_past else _CLOSE_SHARE
+    trusted = k > silhouettes.index[0] and silhouettes.get(k, 0) >= share * silhouettes.max()
     return "calinski_harabasz" if trusted else "silhouette"
 
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from ..centroid.kmedoids import KMedoids
 from ..engine import devices
-from ..engine.gate import to_host
+from ..engine.arrays import to_host
 from ..engine.rows.resident import ResidentRows
 from ..estimator import Estimator
 from ..hierarchy.agglomerative import AgglomerativeClustering

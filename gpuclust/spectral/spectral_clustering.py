@@ -8,12 +8,14 @@ from sklearn.base import ClusterMixin
 from sklearn.metrics.pairwise import KERNEL_PARAMS, pairwise_kernels
 from sklearn.utils import check_random_state
 
+from ..blockwise import blockwise
 from ..centroid.kmeans import KMeans
 from ..centroid.plusplus import check_enough_rows
 from ..engine import devices, host
+from ..engine.arrays import home_of
 from ..engine.contract import Array
 from ..engine.distance_gate import admit_affinities
-from ..engine.gate import check_room, home_of
+from ..engine.gate import check_room
 from ..engine.rows import host_points
 from ..metrics.space import Memory, Space, SpaceEstimator
 from ..parameters import (
@@ -160,6 +162,7 @@ class SpectralClustering(ClusterMixin, SpaceEstimator):
         self.labels_, self.device_ = space.deliver(self._labels.copy()), space.device.name
         return self
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the label of each row's nearest training row; given affinities, of the highest,
         or -1 if none.

@@ -41,14 +41,24 @@ class _Allocation:
     """Memory on the current card: aligned like the pool's, and full of NaN or -1."""
 
     def __init__(self, size):
-        if size > machine.settings.memory:
+        if size > free_memory():
             raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
         raw = np.full(size + 2 * _MARGIN + _ALIGNMENT, 0xFF, np.uint8)
         start = _MARGIN + -raw.ctypes.data % _ALIGNMENT
         self.bytes = raw[start : start + size]
-        self.card = machine.this_thread.card
+        self.card, self.card_size = machine.this_thread.card, machine.settings.memory
         self.address = raw.ctypes.data + start
         _allocations[self.address] = self
+
+
+def free_memory():
+    """Counting takes time, so a card of the usual size never fills."""
+    if machine.settings.memory == machine.Settings.memory:
+        return machine.settings.memory
+    live = [reference() for reference in _allocations.valuerefs()]
+    return machine.settings.memory - sum(
+        each.bytes.size for each in live if each and each.card_size == machine.settings.memory
+    )
 
 
 def allocation_at(address):
@@ -205,7 +215,7 @@ class ndarray:
         machine.wait()
         return self._host.copy()
 
-    def set(self, arr):
+    def set(self, arr, stream=None):
         if not isinstance(arr, np.ndarray) or (arr.shape, arr.dtype) != (self.shape, self.dtype):
             raise TypeError("set() takes a NumPy array of the same shape and dtype")
         machine.wait()

@@ -79,6 +79,22 @@ class _CUDARuntimeError(RuntimeError):
     pass
 
 
+class _Stream:
+    """Copies are instant here, so a stream orders nothing."""
+
+    def __init__(self, non_blocking=False):
+        pass
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def synchronize(self):
+        _machine.wait()
+
+
 def _count_devices():
     if not _machine.settings.n_cards:
         raise _CUDARuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
@@ -104,6 +120,8 @@ def _device_properties(device):
 
 cuda = _Namespace(
     Device=_arrays.Device,
+    Stream=_Stream,
+    alloc_pinned_memory=lambda size: bytearray(size),
     get_current_stream=lambda: _Namespace(synchronize=_machine.wait),
     compiler=_Namespace(CompileException=_toolchain.CompileException),
     memory=_Namespace(OutOfMemoryError=_arrays.OutOfMemoryError),
@@ -114,7 +132,7 @@ cuda = _Namespace(
         getDevice=lambda: _machine.this_thread.card,
         getDeviceCount=_count_devices,
         getDeviceProperties=_device_properties,
-        memGetInfo=lambda: (_machine.settings.memory, _machine.settings.memory),
+        memGetInfo=lambda: (_arrays.free_memory(), _machine.settings.memory),
         pointerGetAttributes=lambda ptr: _Namespace(device=_arrays.allocation_at(ptr).card),
         setDevice=_set_device,
     ),

@@ -41,6 +41,10 @@ def test_a_poor_fit_at_the_true_k_is_mended(blobs):
     assert same_partition(found.labels, blobs[1])
 
 
+def test_one_column(rng):
+    assert choose_k(groups(rng, [[0], [6], [12]], 100, 1.0)[0], random_state=0).k == 3
+
+
 def test_faint_clusters_in_many_columns(rng):
     found = choose_k(groups(rng, 6 * np.eye(6, 100), 100, 1.0)[0], random_state=0)
     assert (found.k, found.has_structure) == (6, True)
@@ -74,9 +78,9 @@ def test_the_table_holds_scikit_learns_scores(device, blobs):
     ids=repr,
 )
 def test_any_estimator_on_rows_that_are_admitted_once(estimator, blobs, monkeypatch):
-    sizes, placed = [], gate._placed
+    sizes, placed = [], gate.placed
     monkeypatch.setattr(
-        gate, "_placed", lambda array, *rest: sizes.append(array.shape) or placed(array, *rest)
+        gate, "placed", lambda array, *rest: sizes.append(array.shape) or placed(array, *rest)
     )
     monkeypatch.setattr("gpuclust.selection.choice.has_structure", lambda *_: True)
     found = choose_k(blobs[0], estimator, range(3, 7), random_state=0)

@@ -1,7 +1,10 @@
 """The CPU's side of the contract: each method hands its work to a primitive's file."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
+from ..ahead import ahead
 from ..contract import (
     Block,
     Device,
@@ -42,6 +45,9 @@ class CpuDevice:
 
     def free_memory(self) -> int:
         return free_memory()
+
+    def feed(self, arrays: Iterable[np.ndarray], dtype: np.dtype) -> Iterator[np.ndarray]:
+        return ahead(np.require(array, dtype, ("C", "A", "E")) for array in arrays)
 
     def block(self, X: np.ndarray) -> Block:
         return CpuBlock(self, X)

@@ -23,6 +23,9 @@ class CpuPartition:
         self._cost = search_cost(n, n_clusters, d)
         self.labels = self._state.labels[:n]
 
+    def labels_for(self, centers: np.ndarray) -> np.ndarray:
+        return self.labels
+
     def assign(self, centers: np.ndarray) -> Moments:
         new = Points.of(centers.copy())
         old, self._centers = self._centers or new, new

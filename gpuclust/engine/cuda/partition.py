@@ -14,6 +14,9 @@ class CudaPartition:
         self._sums = ClusterSums(points, weights, n_clusters)
         self.labels = self._search.labels
 
+    def labels_for(self, centers: Array) -> Array:
+        return self.labels
+
     def assign(self, centers: Array) -> Moments:
         tally = self._search.run(centers)
         self._sums.update(self.labels, tally)

@@ -10,9 +10,18 @@ from . import PerBlock, T
 
 
 class ResidentRows:
+    is_resident = has_random_access = True
+    firsts = 0
+
     def __init__(self, block: Block) -> None:
         self._block, self.device = block, block.device
         self.n_samples, self.n_features = block.X.shape
+
+    def on_unit_sphere(self) -> "ResidentRows":
+        return ResidentRows(self._block.on_unit_sphere())
+
+    def weighted(self, weights: np.ndarray) -> "ResidentRows":
+        return ResidentRows(self._block.weighted(weights))
 
     def map(self, function: Callable[..., Any], *states: PerBlock) -> PerBlock:
         return function(self._block, *states)
