@@ -1,6 +1,7 @@
 """The preprocessing: how a table's columns become the rows that an estimator takes, at fit and ever after."""
 
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ EARTH_RADIUS = 6_371_008.8  # metres, the mean
 _CACHED_VALUES = 1 << 18
 _SKEWED = 2.0
 _MOST_LEVELS = 100  # that get a coordinate of their own
+_FAR = 50  # standard deviations, which a change of units passes and a drift does not
+_UNSET = "false", "no", "n"
 _MOST_CODES, _FEWEST_ROWS_FOR_CODES = 3, 20
 # Two categories are 1 apart, where two standardised numbers are about 1.4. Any more, and the gaps between
 # categories would draw every boundary.
@@ -59,8 +62,14 @@ class Feature(NamedTuple):
             return cls(name, "number", blank=values.mean(keepdims=True))
         unit = _log_unit(values) if scaling == "auto" else 0.0
         values = np.arcsinh(values / unit) if unit else values
-        spread = np.ptp(values) if scaling == "auto" and are_codes(values) else values.std()
+        spread = np.ptp(values) if scaling == "auto" and are_codes(values) else spread_of(values)
         return cls(name, "number", float(values.mean()), float(spread) or 1.0, unit)
+
+    def as_flags(self) -> "Feature":
+        """Return this for a metric of flags, in which a blank or a "no" sets none."""
+        levels = tuple(level for level in self.levels if level.lower() not in _UNSET)
+        width = len(levels) if self.kind == "category" else len(self.blank)
+        return self._replace(centre=0.0, scale=1.0, levels=levels, blank=np.zeros(width))
 
     def read(self, source: Source) -> Any:
         """Return this column of another table, or raise if it holds another kind of value."""
@@ -73,7 +82,30 @@ class Feature(NamedTuple):
             raise ValueError(
                 f"The model takes rows of {len(self.blank)} numbers, and these have shape {column.shape}."
             )
+        if self.kind != "vector" and (doubt := self._doubt(column)):
+            warnings.warn(f"Column {self.name!r} {doubt}", stacklevel=2)
         return column
+
+    def _doubt(self, column: pd.Series) -> str | None:
+        """Say why the column may not mean what it did at the fit."""
+        present = column.dropna()
+        if present.empty:
+            return "is blank in every row, so the other columns decide."
+        if self.kind == "category":
+            unset = [] if self.blank.any() else [w for w in column.cat.categories if w.lower() in _UNSET]
+            unseen = present[~present.isin([*self.levels, *unset])]
+            if len(unseen) and len(self.levels) < _MOST_LEVELS:
+                return (
+                    f"has values that the fit did not see in {len(unseen):,} of the rows, such as "
+                    f"{unseen.iloc[0]!r}. It saw {', '.join(map(repr, self.levels[:5]))}"
+                    f"{' and more' * (len(self.levels) > 5)}."
+                )
+        elif (self.centre, self.scale) != (0, 1):
+            scaled = np.empty((min(len(present), 1000), 1))
+            self.encode(present[: len(scaled)], scaled)
+            if np.median(np.abs(scaled)) > _FAR:
+                return f"is far from its values at the fit, with {present.iloc[0]}: are the units the same?"
+        return None
 
     def encode(self, column: Any, out: np.ndarray) -> None:
         """A category that the fit did not see has no coordinate, and so is equally far from all."""
@@ -94,8 +126,14 @@ class Feature(NamedTuple):
             out[:, 0] = scaled
 
 
+def spread_of(values: np.ndarray) -> float:
+    """Return the standard deviation, even of values whose squares are out of range."""
+    size = max(values.max(), -values.min())
+    return float(values.std() if 1e-100 < size < 1e100 or not size else (values / size).std() * size)
+
+
 def _skew(values: np.ndarray) -> float:
-    centred = (values - values.mean()) / (values.std() or 1)
+    centred = (values - values.mean()) / (spread_of(values) or 1)
     return float((centred * centred * centred).mean())
 
 

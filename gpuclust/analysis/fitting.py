@@ -1,12 +1,15 @@
 """Choosing a method and its parameters where the user has not, and fitting it."""
 
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 import gpuclust
 
+from ..engine import devices
 from ..selection.choice import Choice, choose_k
 from .catalogue import METHODS
 from .features import EARTH_RADIUS
@@ -19,12 +22,23 @@ LENGTHS = (
     "cluster_selection_epsilon",
     "distance_threshold",
 )  # metres on a globe
-_FIRST_KS, _MORE_KS = 10, 40
+_METRIC_OPTIONS = {  # with the types that each may have
+    "p": (int, float), "period": (int, float, list, tuple), "V": (list,), "VI": (list,), "kinds": (dict,),
+    "weights": (dict, list, tuple), "periods": (dict,),
+}  # fmt: skip
+_FIRST_KS, _HIGH_K, _MORE_KS = 10, 8, 40
 _CLEARLY_BETTER = 1.1  # of silhouettes: many clusters are harder to explain, and must earn it
 _MOST_SWEPT_VALUES, _FEWEST_SWEPT = 1 << 21, 4000
 _MOST_ROWS_FOR_PAM = 20_000
 _MOST_ROWS_FOR_RESTARTS = 100_000
 _ROWS_FOR_BANDWIDTH = 2000
+_BY_PAIRS = "dbscan", "hdbscan", "optics", "ward", "single", "spectral"
+_WIDE = 32  # columns, in which a search compares nearly every pair of rows
+_CORE_SPEED, _GPU_SPEED = (
+    5e10,
+    3e13,
+)  # multiply-adds a second: near the hardware's peak, so a bound on the time
+_MOST_HOURS = 2
 
 
 class Request(NamedTuple):
@@ -34,6 +48,7 @@ class Request(NamedTuple):
     seed: int = 0
     device: str = "auto"
     verbose: bool = False
+    force: bool = False
 
     def settled(self, wishes: Wishes) -> "Request":
         """Return this with a method: the one that its other options imply, or else k-means."""
@@ -59,7 +74,26 @@ class Request(NamedTuple):
 
     @property
     def linkage(self) -> str | None:
-        return (METHODS[str(self.method)].fixed | self.parameters).get("linkage")
+        linkage = (METHODS[str(self.method)].fixed | self.parameters).get("linkage")
+        return None if linkage is None else str(linkage)
+
+    @property
+    def takes_graph(self) -> bool:
+        return str(self.parameters.get("affinity")).startswith("precomputed")
+
+
+def with_metric_params(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Gather the metric's own options, so that ``-p period=24`` needs no dict."""
+    options = {name: value for name, value in parameters.items() if name in _METRIC_OPTIONS}
+    given = parameters.get("metric_params") or {}
+    if not isinstance(given, dict):
+        raise ValueError(f"metric_params must be a dict. Got {given!r}.")
+    for name, value in (given | options).items():
+        if not isinstance(value, kinds := _METRIC_OPTIONS.get(name, (object,))):
+            expected = " or ".join(kind.__name__ for kind in kinds)
+            raise ValueError(f"The metric's {name} must be of type {expected}. Got {value!r}.")
+    others = {name: value for name, value in parameters.items() if name not in options}
+    return others | {"metric_params": given | options or None}
 
 
 class Fitted(NamedTuple):
@@ -79,6 +113,7 @@ def fit(prepared: Prepared, request: Request) -> Fitted:
         raise ValueError(
             f"{METHODS[str(request.method)].title} finds the number of clusters itself: leave out -k."
         )
+    _check_time(X, request)
     fitted = Fitted(model, np.empty(0), [])
     if count is None:
         fitted = _with_scale(fitted, prepared, request)
@@ -87,6 +122,8 @@ def fit(prepared: Prepared, request: Request) -> Fitted:
     elif isinstance(request.k, int):
         model.set_params(**{count: request.k})
     elif count not in request.parameters:
+        if request.takes_graph:
+            raise ValueError("k cannot be chosen from a precomputed affinity: give it with -k.")
         fitted = _with_k(model, count, X, request)
     if len(fitted.labels):
         return fitted
@@ -101,10 +138,26 @@ def fit(prepared: Prepared, request: Request) -> Fitted:
     return fitted._replace(labels=np.asarray(model.fit_predict(X)))
 
 
+def _check_time(X: Any, request: Request) -> None:
+    n, d = X.shape
+    if request.force or request.method not in _BY_PAIRS or d < _WIDE or n == d:
+        return
+    on_cpu = devices.choose(request.device) is devices.cpu()
+    hours = n * n * d / 2 / (_CORE_SPEED * (os.cpu_count() or 1) if on_cpu else _GPU_SPEED) / 3600
+    if hours > _MOST_HOURS:
+        raise ValueError(
+            f"{METHODS[str(request.method)].title} compares all pairs of {n:,} rows in {d:,} columns, which "
+            f"takes over {int(hours):,} hours here. Use -m kmeans, or fit fewer rows with --model and "
+            "predict the rest, or pass --force."
+        )
+
+
 def _estimator(prepared: Prepared, request: Request) -> Any:
     method, n = METHODS[str(request.method)], len(prepared.X)
     model = getattr(gpuclust, method.estimator)(**method.fixed)
     known, given = model.get_params(), dict(request.parameters)
+    if "metric_params" in known:
+        given = with_metric_params(given)
     if unknown := sorted(set(given) - set(known)):
         raise ValueError(
             f"{method.estimator} has no parameter {unknown[0]!r}. It has {', '.join(sorted(known))}."
@@ -113,6 +166,7 @@ def _estimator(prepared: Prepared, request: Request) -> Any:
     if (
         metric != "euclidean"
         and not request.takes_any_metric
+        and not request.takes_graph
         and not (metric == "cosine" and "KMeans" in method.estimator)
     ):
         raise ValueError(
@@ -129,6 +183,7 @@ def _estimator(prepared: Prepared, request: Request) -> Any:
         "device": request.device,
         "verbose": int(request.verbose),
         "method": "clara" if n > _MOST_ROWS_FOR_PAM else "fasterpam",
+        "n_neighbors": min(10, max(n // 2, 2)),
     }
     return model.set_params(**{name: value for name, value in ours.items() if name in known} | given)
 
@@ -139,19 +194,32 @@ def _sample(X: Any, size: int, seed: int) -> Any:
     return X.take(np.sort(np.random.default_rng(seed).choice(len(X), size, replace=False)), axis=0)
 
 
+def _count_distinct(X: Any, most: int) -> int:
+    """Return the number of different rows, or at least ``most``."""
+    for rows in (X[: 2 * most], X):
+        frame = pd.DataFrame(rows.astype(np.float64) if isinstance(rows, np.ndarray) else rows)
+        if (count := len(frame.drop_duplicates())) >= most:
+            break
+    return count
+
+
 def _with_k(model: Any, count: str, X: Any, request: Request) -> Fitted:
     size = min(METHODS[str(request.method)].most_swept, max(_MOST_SWEPT_VALUES // X.shape[1], _FEWEST_SWEPT))
     sample = X if getattr(model, "metric", None) == "precomputed" else _sample(X, size, request.seed)
+    n_distinct = _count_distinct(sample, _MORE_KS)
+    if n_distinct < 2 or len(sample) < 3:
+        problem = "The rows are all equal" if n_distinct < 2 else "There are just two rows"
+        raise ValueError(f"{problem}, so there is no k to choose. Give one with -k.")
     quiet = clone(model).set_params(**{"verbose": 0} if "verbose" in model.get_params() else {})
 
     def sweep(most: int) -> Choice:
-        ks = range(2, max(min(most, len(sample) // 3), 2) + 1)
+        ks = range(2, max(min(most, len(sample) // 3, n_distinct), 2) + 1)
         return choose_k(sample, quiet, ks, request.seed, sample_size=10_000, verbose=request.verbose)
 
     choice = sweep(_FIRST_KS)
-    if choice.k == _FIRST_KS and choice.has_structure and len(sample) > 10 * _FIRST_KS:
+    if choice.k >= _HIGH_K and choice.has_structure and len(sample) > 10 * _FIRST_KS:
         wider = sweep(_MORE_KS)
-        before, after = wider.table["silhouette"][[_FIRST_KS, wider.k]]
+        before, after = wider.table["silhouette"][[choice.k, wider.k]]
         choice = wider if after > _CLEARLY_BETTER * before else choice
     if sample is X:
         return Fitted(choice.model, choice.labels, [choice.reason], choice)

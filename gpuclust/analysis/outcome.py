@@ -7,7 +7,7 @@ import pandas as pd
 
 from .features import EARTH_RADIUS
 from .fitting import LENGTHS, Fitted
-from .preparation import Prepared
+from .preparation import ON_FLAGS, Prepared
 from .profiles import Profiles, readable
 from .scoring import Scores
 
@@ -41,6 +41,8 @@ def column_facts(prepared: Prepared) -> dict[str, str]:
             "matrix": "a blank counts as its column's average",
             "frame": "rows are compared on what both have",
         }
+        if prepared.metric in ON_FLAGS:
+            fate["matrix"] = "a blank counts as not set"
         facts["Blanks"] = (
             f"in {count:,} of the rows; {fate.get(prepared.features.form, 'these get cluster -1')}"
         )
@@ -84,7 +86,7 @@ class Outcome(NamedTuple):
     def settings(self) -> dict[str, float]:
         """The parameters that shape the result most. Lengths on the globe are in metres."""
         given = self.fitted.estimator.get_params()
-        found = {name: given[name] for name in _SETTINGS if given.get(name) is not None}
+        found = {name: given[name] for name in _SETTINGS if given.get(name) not in (None, np.inf)}
         lengths = LENGTHS if self.on_globe else ()
         return {name: value * EARTH_RADIUS if name in lengths else value for name, value in found.items()}
 

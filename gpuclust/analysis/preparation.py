@@ -11,6 +11,7 @@ from .roles import choose_columns
 from .source import check_names
 
 _STANDARDISED = ("euclidean", "l2", "sqeuclidean", "manhattan", "l1", "cityblock", "chebyshev", "minkowski")
+ON_FLAGS = ("jaccard", "rogerstanimoto")
 _ON_FRAMES = ("gower", "hamming", "matching")
 
 
@@ -73,6 +74,8 @@ def prepare(table: Any, wishes: Wishes, takes_any_metric: bool = True) -> Prepar
         [Feature.of(name, column, "none" if wishes.place else scaling) for name, column in columns.items()],
         form,
     )
+    if metric in ON_FLAGS:
+        features = Features([feature.as_flags() for feature in features.columns], form)
     if wishes.scale == "standard" and has_vectors:
         raise ValueError("Arrays, images and embeddings are used as they are: leave out --scale standard.")
     return Prepared(features, columns, left_out, metric, *features.encode(columns))
@@ -91,8 +94,11 @@ def _columns(table: Any, wishes: Wishes) -> tuple[dict[str, Any], dict[str, str]
     if asked or wishes.metric == "precomputed":
         used = {name: table.column(name) for name in asked or free}
         left_out = {name: "not asked for" for name in free if name not in used}
+        if not asked and len(used) == table.n_rows + 1:
+            del used[free[0]]
+            left_out[free[0]] = "the rows' names"
     else:
-        used, left_out = choose_columns(table, free, table.unnamed)
+        used, left_out = choose_columns(table, free, table.unnamed, wishes.metric in ON_FLAGS)
     if not used:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[:10])
         raise ValueError(f"No column is left to cluster on ({reasons}). Name some with --columns.")

@@ -9,7 +9,7 @@ from ..engine.gate import admit
 from ..metrics.clusters import Clusters
 from ..metrics.columns import as_numbers
 from ..metrics.scatter import Scatter
-from .features import are_codes
+from .features import are_codes, spread_of
 from .source import spelled
 
 _NOTABLE = 0.3  # standard deviations between a cluster and all rows
@@ -77,10 +77,9 @@ def profiles_of(columns: dict[str, Any], labels: np.ndarray, most: int) -> Profi
             column = column.astype("category").cat.rename_categories(spelled)
         describe = _categories if isinstance(column.dtype, pd.CategoricalDtype) else _numbers
         cells[name], overall[name] = describe(name, column, codes, len(shown), oddness)
-    for rows in (
-        column for column in columns.values() if np.ndim(column) == 2 and column.shape[1] > _MOST_SPELLED_OUT
-    ):
-        _add_oddness(rows, codes, len(shown), oddness)
+    for column in columns.values():
+        if len(shown) and np.ndim(column) == 2 and column.shape[1] > _MOST_SPELLED_OUT:
+            _add_oddness(column, codes, len(shown), oddness)
     examples = pd.Series(oddness).groupby(codes).idxmin()
     return Profiles(
         [
@@ -102,7 +101,7 @@ def _numbers(
     values = as_numbers(column)
     blank = np.isnan(values)
     present, theirs = (values[~blank], codes[~blank]) if blank.any() else (values, codes)
-    mean, spread = present.mean(), present.std() or 1.0
+    mean, spread = present.mean(), spread_of(present) or 1.0
     with np.errstate(invalid="ignore"):
         gaps = np.bincount(theirs, present - mean, k + 1) / np.bincount(theirs, minlength=k + 1)
     oddness += np.where(blank, 2, np.square((values - (mean + gaps)[codes]) / spread))

@@ -81,8 +81,11 @@ def check_names(source: Source, names: list[str], role: str) -> None:
 
     for name in names:
         if name not in source.names:
-            near = difflib.get_close_matches(name, source.names, 1)
+            near = [each for each in source.names if each.casefold() == name.casefold()]
+            near = near or difflib.get_close_matches(name, source.names, 1)
             hint = (
                 f"Did you mean {near[0]!r}?" if near else f"It has {', '.join(map(repr, source.names[:30]))}."
             )
+            if source.names[0] == "column 1":
+                hint += " If its first line names the columns, pass --header; if not, add such a line."
             raise ValueError(f"The table has no column {name!r}, which {role}. {hint}")

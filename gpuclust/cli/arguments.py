@@ -74,6 +74,10 @@ def _add_space(command: argparse.ArgumentParser) -> None:
         default="auto",
         help="auto standardises, and logs long tails",
     )
+    add(
+        "-p", "--param", type=_setting, action="append", default=[], metavar="NAME=VALUE",
+        help="a parameter of the metric or the estimator, as in p=3 or covariance_type=diag; may be repeated",
+    )  # fmt: skip
     add("--lat", metavar="COLUMN", help="latitude in degrees; lengths such as eps are then in metres")
     add("--lon", metavar="COLUMN", help="longitude in degrees")
     add("--truth", metavar="COLUMN", help="true classes to compare with; never clustered on")
@@ -87,10 +91,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     )
     fit.add_argument("--min-samples", type=int, metavar="N")
     fit.add_argument("--min-cluster-size", type=int, metavar="N")
-    fit.add_argument(
-        "-p", "--param", type=_setting, action="append", default=[], metavar="NAME=VALUE",
-        help="any parameter of the estimator, such as covariance_type=diag; may be repeated",
-    )  # fmt: skip
+    fit.add_argument("--force", action="store_true", help="run a fit even if it will take hours")
     fit.add_argument("-o", "--output", type=Path, metavar="OUT", help=_OUT)
     fit.add_argument("--report", type=Path, metavar="HTML", help="write a page that explains the clusters")
     fit.add_argument("--model", type=Path, metavar="FILE", help="save the model, for predict")

@@ -13,7 +13,7 @@ from ..analysis.model import TableModel, confidences, spread_out
 from ..analysis.outcome import Outcome
 from ..analysis.preparation import prepare
 from ..analysis.profiles import profiles_of
-from ..analysis.scoring import agreement, scores_of
+from ..analysis.scoring import Scores, agreement, scores_of
 from ..engine import devices
 from ..metrics.space import geometry_of
 from ..saving.archive import save
@@ -59,11 +59,15 @@ def _request(arguments: Namespace) -> Request:
     parameters = dict(arguments.param) | {name: value for name, value in named.items() if value is not None}
     arguments.metric = parameters.pop("metric", arguments.metric)
     method = arguments.method and method_name(arguments.method)
-    return Request(method, arguments.k, parameters, arguments.seed, arguments.device, sys.stderr.isatty())
+    seed, verbose = parameters.get("random_state"), sys.stderr.isatty()
+    seed = seed if isinstance(seed, int) else arguments.seed
+    return Request(method, arguments.k, parameters, seed, arguments.device, verbose, arguments.force)
 
 
 def _analyse(arguments: Namespace, table: Table, request: Request, say: Callable[[str], None]) -> Outcome:
     wishes = wishes_of(arguments, table)
+    if request.takes_graph:
+        wishes = wishes._replace(metric="precomputed")
     request = request.settled(wishes)._replace(verbose=request.verbose and table.n_rows > _MANY_ROWS // 10)
     prepared, method = prepare(table, wishes, request.takes_any_metric), str(request.method)
     title = METHODS[request.linkage if request.linkage in METHODS else method].title
@@ -72,8 +76,12 @@ def _analyse(arguments: Namespace, table: Table, request: Request, say: Callable
     labels = spread_out(fitted.labels, prepared.rows, table.n_rows, -1)
     with ThreadPoolExecutor(1) as pool:
         profiles = pool.submit(profiles_of, prepared.columns, labels, _MOST_REPORTED)
-        scores = scores_of(
-            prepared.X, fitted.labels, geometry_of(fitted.estimator), request.device, request.seed
+        scores = (
+            Scores({"noise": 0.0}, None, labels, None)  # the others need distances
+            if request.takes_graph
+            else scores_of(
+                prepared.X, fitted.labels, geometry_of(fitted.estimator), request.device, request.seed
+            )
         )
     truth = table.text(arguments.truth) if arguments.truth else None
     if truth is not None:
@@ -110,6 +118,8 @@ def _print(outcome: Outcome) -> None:
         clusters["..."] = f"and {more:,} smaller clusters"
     if noise := outcome.sizes.get(-1):
         clusters["Noise"] = f"{noise:,} rows ({noise / n:.0%}), labelled -1"
+    if not outcome.n_clusters:
+        clusters["Noise"] += ". Try a larger --eps, or a smaller --min-samples or --min-cluster-size."
     show(outcome.facts())
     print()
     show(clusters)

@@ -9,6 +9,7 @@ import pandas as pd
 from ..analysis.model import TableModel
 from ..analysis.source import check_names
 from ..engine import devices
+from ..metrics.columns import as_numbers
 from ..saving.archive import load
 from ..tables.table import Table
 from ..tables.write import check_format, write_table
@@ -50,4 +51,5 @@ def _as_saved(model: Any, table: Table) -> Any:
     if hasattr(model, "feature_names_in_"):
         check_names(table, model.feature_names_in_.tolist(), "the model uses")
         return pd.DataFrame({name: table.column(name) for name in model.feature_names_in_})
-    return np.column_stack([table.column(name) for name in table.names])
+    columns = [table.column(name) for name in table.names]
+    return np.column_stack([each if isinstance(each, np.ndarray) else as_numbers(each) for each in columns])

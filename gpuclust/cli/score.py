@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from ..analysis.fitting import with_metric_params
 from ..analysis.outcome import column_facts, column_record
 from ..analysis.preparation import prepare
 from ..analysis.scoring import agreement, scores_of
@@ -20,7 +21,9 @@ def run(arguments: Namespace) -> int:
         )
     prepared = prepare(table, wishes_of(arguments, table))
     own = labels if prepared.rows is None else labels[prepared.rows]
-    scores = scores_of(prepared.X, own, Geometry.of(prepared.metric), arguments.device, arguments.seed)
+    given = with_metric_params(dict(arguments.param))
+    geometry = Geometry.of(prepared.metric, None, (given.pop("metric_params") or {}) | given)
+    scores = scores_of(prepared.X, own, geometry, arguments.device, arguments.seed)
     if arguments.truth:
         scores.values.update(agreement(table.text(arguments.truth), labels))
     if arguments.json:

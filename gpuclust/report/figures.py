@@ -59,7 +59,8 @@ def _suitable(outcome: Outcome) -> Iterator[tuple[Callable[..., Any], str]]:
         draw = partial(plot.silhouette, None, scores.labels, values=scores.silhouettes)
         yield draw, "How well each row fits its cluster. Rows under 0 are closer to another."
     if choice := outcome.fitted.choice:
-        score = next(name for name in ("bic", "silhouette") if name in choice.table)
+        by_variance = "Calinski" in choice.reason
+        score = "bic" if "bic" in choice.table else "calinski_harabasz" if by_variance else "silhouette"
         yield partial(plot.scores, choice, score), "The score of each number of clusters that was tried."
         if {"inertia", "cost"} & set(choice.table):
             yield (
