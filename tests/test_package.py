@@ -16,6 +16,7 @@ def test_the_wheel_holds_every_source_and_finds_its_kernels(cuda, tmp_path):
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     wanted = {str(path.relative_to(source)) for path in source.glob("gpuclust/**/*.py")}
+    wanted.add("gpuclust/report/page.html")
     wanted |= {f"gpuclust/kernels/{path.name}" for path in source.glob("kernels/*")}
     built = run_python(
         "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index", "-w", tmp_path, source

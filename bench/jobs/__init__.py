@@ -13,6 +13,7 @@ from . import (
     mixture_gpu,
     pairwise,
     partitions,
+    scaling,
     scores,
     scores_gpu,
     startup,
@@ -28,6 +29,7 @@ def cpu_jobs() -> list[Job]:
         *hierarchy.jobs(),
         *partitions.jobs(),
         *scores.jobs(),
+        *scaling.jobs(),
         *command_line.jobs(),
         *startup.jobs(),
     ]

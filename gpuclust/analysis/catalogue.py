@@ -32,6 +32,7 @@ METHODS = {
     "complete": _linkage("complete", 8000),
     "spectral": Method("SpectralClustering", "spectral clustering", {"affinity": "nearest_neighbors"}, 4000),
 }
+DISTRIBUTED = "kmeans", "minibatch", "gmm", "fuzzy", "dbscan"
 _ALIASES = {method.estimator.lower(): name for name, method in reversed(METHODS.items())} | {
     "agglomerative": "ward", "hierarchical": "ward", "mixture": "gmm", "pam": "kmedoids", "fcm": "fuzzy",
 }  # fmt: skip

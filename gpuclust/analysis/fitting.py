@@ -104,7 +104,12 @@ class Fitted(NamedTuple):
     knee: Any = None  # from suggest_eps
 
 
-def fit(prepared: Prepared, request: Request) -> Fitted:
+def fit(prepared: Prepared, request: Request, spread: Any = None) -> Fitted:
+    """Given the rows ``spread`` over Dask's workers, the prepared ones only settle the parameters."""
+    device, request = (
+        request.device,
+        request if spread is None else request._replace(device="auto", force=True),
+    )
     X, model = prepared.X, _estimator(prepared, request)
     if len(X) < 2:
         raise ValueError(f"Clustering needs two rows or more, and there {'is 1' if len(X) else 'are none'}.")
@@ -125,17 +130,23 @@ def fit(prepared: Prepared, request: Request) -> Fitted:
         if request.takes_graph:
             raise ValueError("k cannot be chosen from a precomputed affinity: give it with -k.")
         fitted = _with_k(model, count, X, request)
-    if len(fitted.labels):
+    if len(fitted.labels) and spread is None:
         return fitted
+    model, is_started = clone(fitted.estimator), {"init", "n_init"} & set(request.parameters)
     if (
         request.method == "kmeans"
-        and len(X) > _MOST_ROWS_FOR_RESTARTS
-        and not {"init", "n_init"} & set(request.parameters)
+        and not is_started
+        and (len(X) > _MOST_ROWS_FOR_RESTARTS or spread is not None)
     ):
         sample = _sample(X, max(_MOST_ROWS_FOR_RESTARTS // 5, 20 * model.n_clusters), request.seed)
         model.set_params(init=clone(model).set_params(verbose=0).fit(sample).cluster_centers_, n_init=1)
         fitted.reasons.append(f"It started from the best of 10 fits to a sample of {len(sample):,} rows.")
-    return fitted._replace(labels=np.asarray(model.fit_predict(X)))
+    if spread is None:
+        return fitted._replace(estimator=model, labels=model.fit_predict(X))
+    labels = model.set_params(device=device).fit_predict(spread).compute()
+    if hasattr(model, "labels_"):
+        model.labels_ = labels
+    return fitted._replace(estimator=model, labels=labels)
 
 
 def _check_time(X: Any, request: Request) -> None:

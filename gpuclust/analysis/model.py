@@ -48,6 +48,7 @@ class TableModel(NamedTuple):
                 self.estimator.predict(X) if len(X) else np.empty(0, np.int32), rows, source.n_rows, -1
             )
         }
-        if hasattr(self.estimator, "predict_proba") and len(X):
-            added["confidence"] = spread_out(confidences(self.estimator, X), rows, source.n_rows, np.nan)
+        if hasattr(self.estimator, "predict_proba"):
+            found = confidences(self.estimator, X) if len(X) else np.empty(0)
+            added["confidence"] = spread_out(found, rows, source.n_rows, np.nan)
         return added

@@ -65,18 +65,29 @@ class Outcome(NamedTuple):
     title: str
     prepared: Prepared
     fitted: Fitted
-    labels: np.ndarray  # of every row of the table
+    every_label: np.ndarray
+    sampled: np.ndarray | None  # the rows that ``table`` holds, and that all else describes; None for all
     scores: Scores
     profiles: Profiles
     truth: pd.Series | None
 
     @property
+    def labels(self) -> np.ndarray:
+        """Of the rows of ``table``."""
+        return self.every_label if self.sampled is None else self.every_label[self.sampled]
+
+    @property
     def sizes(self) -> dict[int, int]:
-        return {label: int(size) for label, size in enumerate(np.bincount(self.labels + 1), -1) if size}
+        return {label: int(size) for label, size in enumerate(np.bincount(self.every_label + 1), -1) if size}
 
     @property
     def n_clusters(self) -> int:
         return len(self.sizes.keys() - {-1})
+
+    @property
+    def notes(self) -> list[str]:
+        sampling = f"the scaling, profiles and scores are from a sample of {self.table.n_rows:,} rows"
+        return [*self.table.notes, *[sampling] * (self.sampled is not None)]
 
     @property
     def on_globe(self) -> bool:
@@ -101,7 +112,7 @@ class Outcome(NamedTuple):
             [self.title, *settings, f"{self.prepared.metric} distance", f"on {self.fitted.estimator.device_}"]
         )
         facts = {
-            "Input": "; ".join([f"{self.name}, {self.table.n_rows:,} rows", *self.table.notes]),
+            "Input": "; ".join([f"{self.name}, {len(self.every_label):,} rows", *self.notes]),
             "Method": method,
         }
         return (
@@ -114,8 +125,8 @@ class Outcome(NamedTuple):
         choice = self.fitted.choice
         return {
             "file": self.name,
-            "n_rows": self.table.n_rows,
-            "notes": list(self.table.notes),
+            "n_rows": len(self.every_label),
+            "notes": self.notes,
             "method": self.method,
             "parameters": self.settings,
             "device": self.fitted.estimator.device_,

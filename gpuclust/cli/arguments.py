@@ -121,6 +121,12 @@ def parser() -> argparse.ArgumentParser:
         )
         _add_columns(each)
         _add_space(each)
+    for each in (fit, predict):
+        each.add_argument(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="work on this Dask cluster, whose workers read Parquet themselves",
+        )
     for each in (fit, predict, score):
         each.add_argument("--json", action="store_true", help="print the result as JSON")
         _add_reading(each)

@@ -4,22 +4,23 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
-from ..analysis.catalogue import METHODS, method_name
+from ..analysis.catalogue import DISTRIBUTED, METHODS, method_name
 from ..analysis.fitting import Request, fit
 from ..analysis.model import TableModel, confidences, spread_out
 from ..analysis.outcome import Outcome
-from ..analysis.preparation import prepare
+from ..analysis.preparation import Prepared, prepare
 from ..analysis.profiles import profiles_of
 from ..analysis.scoring import Scores, agreement, scores_of
 from ..engine import devices
 from ..metrics.space import geometry_of
 from ..saving.archive import save
-from ..tables.table import Table
-from ..tables.write import atomically, check_format, write_table
+from ..tables.write import atomically
 from .console import progress, show, show_json
+from .files import Input, opened
 from .inputs import wishes_of
 
 _MANY_ROWS = 50_000
@@ -28,19 +29,17 @@ _MOST_PRINTED, _MOST_REPORTED = 20, 60  # clusters
 
 def run(arguments: Namespace) -> int:
     request = _request(arguments)
-    devices.choose(arguments.device)
-    table = arguments.reading.result()
-    if arguments.output:
-        check_format(arguments.output, table)
-    say = progress if table.n_rows > _MANY_ROWS else lambda stage: None
-    outcome = _analyse(arguments, table, request, say)
-    if arguments.output:
-        say(f"writing {arguments.output}")
-        names = write_table(arguments.output, table, _added(outcome))
-        if names[:1] not in ([], ["cluster"]):
-            progress(f"the table has a column 'cluster' already, so the new one is {names[0]!r}")
-    if arguments.model:
-        save(TableModel(outcome.prepared.features, outcome.fitted.estimator), arguments.model)
+    if not arguments.scheduler:
+        devices.choose(arguments.device)
+    with opened(arguments) as source:
+        say = progress if source.n_rows > _MANY_ROWS else lambda stage: None
+        outcome = _analyse(arguments, source, request, say)
+        model = TableModel(outcome.prepared.features, outcome.fitted.estimator)
+        if arguments.output:
+            say(f"writing {arguments.output}")
+            source.write(arguments.output, _added(outcome, source, model))
+        if arguments.model:
+            save(model, arguments.model)
     if arguments.report:
         from ..report.page import render
 
@@ -64,59 +63,95 @@ def _request(arguments: Namespace) -> Request:
     return Request(method, arguments.k, parameters, seed, arguments.device, verbose, arguments.force)
 
 
-def _analyse(arguments: Namespace, table: Table, request: Request, say: Callable[[str], None]) -> Outcome:
-    wishes = wishes_of(arguments, table)
+def _analyse(arguments: Namespace, source: Input, request: Request, say: Callable[[str], None]) -> Outcome:
+    table, wishes = source.table, wishes_of(arguments, source.table)
     if request.takes_graph:
         wishes = wishes._replace(metric="precomputed")
-    request = request.settled(wishes)._replace(verbose=request.verbose and table.n_rows > _MANY_ROWS // 10)
+    request = request.settled(wishes)._replace(verbose=request.verbose and source.n_rows > _MANY_ROWS // 10)
     prepared, method = prepare(table, wishes, request.takes_any_metric), str(request.method)
     title = METHODS[request.linkage if request.linkage in METHODS else method].title
-    say(f"clustering {table.n_rows:,} rows by {title}")
-    fitted = fit(prepared, request)
-    labels = spread_out(fitted.labels, prepared.rows, table.n_rows, -1)
+    say(f"clustering {source.n_rows:,} rows by {title}")
+    spread, rows = _on_workers(source, prepared, request) if arguments.scheduler else (None, prepared.rows)
+    fitted = fit(prepared, request, spread)
+    every = spread_out(fitted.labels, rows, source.n_rows, -1)
+    sampled = source.remote.rows if source.remote and source.n_rows > table.n_rows else None
+    labels = every if sampled is None else every[sampled]
     with ThreadPoolExecutor(1) as pool:
         profiles = pool.submit(profiles_of, prepared.columns, labels, _MOST_REPORTED)
-        scores = (
-            Scores({"noise": 0.0}, None, labels, None)  # the others need distances
-            if request.takes_graph
-            else scores_of(
-                prepared.X, fitted.labels, geometry_of(fitted.estimator), request.device, request.seed
-            )
+        own, device = (
+            labels if prepared.rows is None else labels[prepared.rows],
+            "auto" if arguments.scheduler else request.device,
         )
+        if request.takes_graph:  # the other scores need distances
+            scores = Scores({"noise": 0.0}, None, labels, None)
+        else:
+            scores = scores_of(prepared.X, own, geometry_of(fitted.estimator), device, request.seed)
     truth = table.text(arguments.truth) if arguments.truth else None
     if truth is not None:
         scores.values.update(agreement(truth, labels))
     return Outcome(
-        arguments.file.name, table, method, title, prepared, fitted, labels, scores, profiles.result(), truth
+        arguments.file.name,
+        table,
+        method,
+        title,
+        prepared,
+        fitted,
+        every,
+        sampled,
+        scores,
+        profiles.result(),
+        truth,
     )
 
 
-def _added(outcome: Outcome) -> dict[str, np.ndarray]:
-    model, prepared = outcome.fitted.estimator, outcome.prepared
-    found = (
-        confidences(model, prepared.X)
-        if hasattr(model, "predict_proba")
-        else getattr(model, "probabilities_", None)
+def _on_workers(source: Input, prepared: Prepared, request: Request) -> tuple[Any, np.ndarray | None]:
+    """Return all the rows as a Dask array, and which of the table's they are unless they are all."""
+    from ..engine.rows.cluster import spread
+
+    if (
+        request.method not in DISTRIBUTED
+        or prepared.features.form == "frame"
+        or prepared.metric == "precomputed"
+    ):
+        raise ValueError(
+            f"With --scheduler the method is one of {', '.join(DISTRIBUTED)}, and the metric is on numbers."
+        )
+    if request.method == "dbscan" and "eps" not in request.parameters and source.n_rows > source.table.n_rows:
+        raise ValueError("eps cannot be chosen from a sample of the rows: give --eps.")
+    return (
+        source.remote.encoded(prepared.features, prepared.X)
+        if source.remote
+        else (spread(prepared.X), prepared.rows)
     )
-    if found is None:
-        return {"cluster": outcome.labels}
-    return {
-        "cluster": outcome.labels,
-        "confidence": spread_out(found, prepared.rows, len(outcome.labels), np.nan),
-    }
+
+
+def _added(outcome: Outcome, source: Input, model: TableModel) -> dict[str, np.ndarray]:
+    estimator, prepared, added = model.estimator, outcome.prepared, {"cluster": outcome.every_label}
+    if not hasattr(estimator, "predict_proba"):
+        found = getattr(estimator, "probabilities_", None)
+    elif source.remote:
+        return source.remote.labelled(model.label)
+    else:
+        found = confidences(estimator, prepared.X)
+    return (
+        added
+        if found is None
+        else added | {"confidence": spread_out(found, prepared.rows, source.n_rows, np.nan)}
+    )
 
 
 def _print(outcome: Outcome) -> None:
-    n, largest = len(outcome.labels), sorted(outcome.profiles.clusters, key=lambda profile: -profile.size)
+    n, sizes = len(outcome.every_label), outcome.sizes
+    largest = sorted(outcome.profiles.clusters, key=lambda profile: -sizes[profile.label])
     clusters = {
-        f"Cluster {each.label}": f"{each.size:,} rows ({each.size / n:.0%})"
+        f"Cluster {each.label}": f"{sizes[each.label]:,} rows ({sizes[each.label] / n:.0%})"
         + ": " * bool(each.traits)
         + ", ".join(each.traits)
         for each in sorted(largest[:_MOST_PRINTED])
     }
     if more := outcome.n_clusters - len(clusters):
         clusters["..."] = f"and {more:,} smaller clusters"
-    if noise := outcome.sizes.get(-1):
+    if noise := sizes.get(-1):
         clusters["Noise"] = f"{noise:,} rows ({noise / n:.0%}), labelled -1"
     if not outcome.n_clusters:
         clusters["Noise"] += ". Try a larger --eps, or a smaller --min-samples or --min-cluster-size."

@@ -1,6 +1,7 @@
 """``gpuclust predict``: a saved model's clusters for another file's rows."""
 
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,30 +13,26 @@ from ..engine import devices
 from ..metrics.columns import as_numbers
 from ..saving.archive import load
 from ..tables.table import Table
-from ..tables.write import check_format, write_table
 from .console import show, show_json
+from .files import opened
 
 
 def run(arguments: Namespace) -> int:
-    model, device = load(arguments.model), devices.choose(arguments.device).name
-    table = arguments.reading.result()
-    check_format(arguments.output, table)
+    model = load(arguments.model)
     last = (
         model.estimator if isinstance(model, TableModel) else model[-1] if hasattr(model, "steps") else model
     )
-    last.set_params(device=device)
-    added = (
-        model.label(table)
-        if isinstance(model, TableModel)
-        else {"cluster": model.predict(_as_saved(model, table))}
-    )
-    write_table(arguments.output, table, added)
+    last.set_params(device=arguments.device if arguments.scheduler else devices.choose(arguments.device).name)
+    label = partial(_labelled, model)
+    with opened(arguments) as source:
+        added = source.remote.labelled(label) if source.remote else label(source.table)
+        source.write(arguments.output, added)
     sizes = {
         str(label): int(size)
         for label, size in zip(*np.unique(added["cluster"], return_counts=True), strict=True)
     }
     if arguments.json:
-        show_json({"n_rows": table.n_rows, "sizes": sizes})
+        show_json({"n_rows": source.n_rows, "sizes": sizes})
     else:
         show(
             {
@@ -44,6 +41,14 @@ def run(arguments: Namespace) -> int:
             }
         )
     return 0
+
+
+def _labelled(model: Any, table: Table) -> dict[str, np.ndarray]:
+    return (
+        model.label(table)
+        if isinstance(model, TableModel)
+        else {"cluster": model.predict(_as_saved(model, table))}
+    )
 
 
 def _as_saved(model: Any, table: Table) -> Any:

@@ -187,7 +187,7 @@ def _table(scores: dict[int, dict[str, float]], ks: list[int]) -> pd.DataFrame:
 
 
 def _decider(table: pd.DataFrame, leaders: dict[str, Trial]) -> str:
-    """The silhouette favours coarse groups. Calinski-Harabasz falls with k in many columns and rises in one."""
+    """The silhouette favours coarse groups. Calinski-Harabasz falls with k if wide, and rises in 1-D."""
     if "bic" in leaders or len(leaders) == 1:
         return next(name for name in _SIGNS if name in leaders)
     k, silhouettes = leaders["calinski_harabasz"].k, table["silhouette"].dropna()

@@ -1,24 +1,26 @@
 """The one place that turns a path into a table, and any fault in the file into a message naming it."""
 
+import contextlib
 import lzma
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
-from .arrays import read_array, read_parquet
+from .arrays import read_array
 from .delimited import UNPACKERS, read_delimited
 from .images import FORMATS, read_image
 from .options import Reading as Reading
+from .parquet import SUFFIXES, read_parquet
 from .table import Table
 from .workbook import read_workbook
 
 _READERS: dict[str, Callable[[Path, Reading], Table]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", *UNPACKERS], read_delimited),
-    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys(SUFFIXES, read_parquet),
     **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
     **dict.fromkeys([".npy", ".npz"], read_array),
     **dict.fromkeys(FORMATS, read_image),
@@ -51,10 +53,16 @@ def read_table(path: Path, reading: Reading = Reading()) -> Table:  # noqa: B008
         raise ValueError(
             f"{path}: this kind of file cannot be read. Save it as one of {', '.join(_READERS)}."
         )
-    try:
+    with faults_of(path):
         if path.is_file() and not path.stat().st_size:
             raise ValueError("the file is empty.")
         return reader(path, _checked(reading))
+
+
+@contextlib.contextmanager
+def faults_of(path: Path) -> Iterator[None]:
+    try:
+        yield
     except MemoryError as error:
         raise ValueError(f"{path}: it does not fit in memory.") from error
     except PermissionError as error:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from . import images
 from .limits import check_memory
+from .parquet import Piece, write_pieces
 from .table import Dialect, Table, unique_names
 from .values import pc, plain, spelled
 from .workbook import write_workbook
@@ -110,6 +111,30 @@ def write_table(path: Path, table: Table, added: dict[str, np.ndarray]) -> list[
                 _write_text(packed, suffix, table, new)
         else:
             _write_text(file, suffix, table, new)
+    return names
+
+
+def check_piecewise(path: Path) -> None:
+    if _suffix(path) not in (".parquet", ".npy"):
+        raise ValueError(f"{path}: a table that is read in pieces can be written to .parquet or .npy only.")
+
+
+def write_piecewise(
+    path: Path, pieces: list[Piece], sample: Table, added: dict[str, np.ndarray]
+) -> list[str]:
+    """As ``write_table``, for a table too large to hold. The sample has the columns of all its pieces."""
+    check_piecewise(path)
+    names = unique_names(list(added), sample.names)
+    with atomically(path) as file:
+        if _suffix(path) == ".npy":
+            np.save(file, next(iter(added.values())))
+        else:
+            write_pieces(
+                file,
+                pieces,
+                pa.table(sample.cells, sample.header).schema,
+                dict(zip(names, added.values(), strict=True)),
+            )
     return names
 
 

@@ -74,6 +74,13 @@ def chunks_of(X: Any) -> list[Task]:
     ]
 
 
+def spread(X: np.ndarray) -> Any:
+    """Return rows of this process as a Dask array of a few chunks at least."""
+    return dask.array.from_array(
+        X, chunks=(max(min(len(X) // 8, (1 << 24) // X.shape[1]), 1), -1), name=False
+    )
+
+
 def lengths_of(X: Any) -> list[float]:
     """Return the rows in each chunk; NaN where that is not known."""
     return [np.nan] * X.npartitions if hasattr(X, "columns") else list(X.chunks[0])
@@ -98,9 +105,10 @@ def lazy_rows(tasks: Sequence[Task], lengths: Sequence[float], like: np.ndarray)
 
 
 @contextlib.contextmanager
-def connected(address: str) -> Iterator[int]:
-    """Make a scheduler the current one, and yield its number of workers."""
+def connected(address: str) -> Iterator[None]:
+    """Make a scheduler the current one."""
     import distributed
 
     with distributed.Client(address, timeout=10) as client:
-        yield len(client.nthreads())
+        client.wait_for_workers(1, timeout=60)
+        yield
