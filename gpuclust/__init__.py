@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import metrics as metrics
     from . import plot as plot
+    from .analysis.explanation import explain as explain
     from .centroid.kmeans import KMeans as KMeans
     from .centroid.kmedoids import KMedoids as KMedoids
     from .centroid.minibatch_kmeans import MiniBatchKMeans as MiniBatchKMeans
     from .centroid.plusplus import kmeans_plusplus as kmeans_plusplus
+    from .classify.linear import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+    from .classify.neighbors import KNeighborsClassifier as KNeighborsClassifier
+    from .classify.quadratic import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
     from .density.dbscan import DBSCAN as DBSCAN
     from .density.hdbscan import HDBSCAN as HDBSCAN
     from .density.knee import suggest_eps as suggest_eps
@@ -46,6 +50,10 @@ _HOMES = {
     "linkage": ".hierarchy.trees",
     "KMedoids": ".centroid.kmedoids",
     "SpectralClustering": ".spectral.spectral_clustering",
+    "LinearDiscriminantAnalysis": ".classify.linear",
+    "QuadraticDiscriminantAnalysis": ".classify.quadratic",
+    "KNeighborsClassifier": ".classify.neighbors",
+    "explain": ".analysis.explanation",
     "choose_k": ".selection.choice",
     "save": ".saving.archive",
     "load": ".saving.archive",

@@ -72,7 +72,9 @@ def _lazily(model: Any, name: str, X: Any) -> Any:
 
 
 def _width_of(model: Any, method: Callable[..., Any]) -> int:
-    is_table = method.__name__ in ("transform", "predict_proba")
+    is_table = method.__name__ not in ("predict", "score_samples")
+    if is_table and hasattr(model, "classes_"):
+        return len(model.classes_)
     return (getattr(model, "n_clusters", None) or getattr(model, "n_components", 1) or 1) if is_table else 1
 
 

@@ -13,7 +13,7 @@ LAYERS = [
     {"analysis"},
     {"tables", "plot"},
     {"selection"},
-    {"centroid", "mixture", "density", "hierarchy", "spectral", "metrics"},
+    {"centroid", "mixture", "density", "hierarchy", "spectral", "classify", "metrics"},
     {"estimator", "blockwise", "parameters", "progress"},
     {"engine"},
 ]
@@ -45,7 +45,9 @@ def test_imports_point_one_way(path):
             assert own == ("engine", "rows", "cluster")
         if parts[0] in ("numba", "llvmlite"):
             assert own[:2] == ("engine", "cpu")
-        assert not name.startswith(("sklearn.cluster", "sklearn.mixture"))
+        assert not name.startswith(
+            ("sklearn.cluster", "sklearn.mixture", "sklearn.neighbors", "sklearn.discriminant")
+        )
         if parts[0] == "gpuclust" and len(parts) > 2:
             assert layer(parts[1]) >= layer(own[0]), name
             assert own[0] in ("engine", "cli") or parts[2] not in ("cpu", "cuda"), name

@@ -18,6 +18,9 @@ ESTIMATORS = [
     gpuclust.AgglomerativeClustering(),
     gpuclust.KMedoids(3),
     gpuclust.SpectralClustering(3, n_init=2),
+    gpuclust.LinearDiscriminantAnalysis(),
+    gpuclust.QuadraticDiscriminantAnalysis(),
+    gpuclust.KNeighborsClassifier(),
 ]
 
 
@@ -49,4 +52,4 @@ def test_column_names(estimator):
 def test_every_parameter_is_checked(estimator):
     for name in estimator.get_params():
         with pytest.raises(ValueError, match=f"The '{name}' parameter of {type(estimator).__name__} must be"):
-            clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0], [2.0]])
+            clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0], [2.0]], [0, 0, 1])

@@ -2,6 +2,7 @@
 
 from ..race import Job
 from . import (
+    classify,
     command_line,
     density,
     density_gpu,
@@ -29,6 +30,7 @@ def cpu_jobs() -> list[Job]:
         *hierarchy.jobs(),
         *partitions.jobs(),
         *scores.jobs(),
+        *classify.jobs(),
         *scaling.jobs(),
         *command_line.jobs(),
         *startup.jobs(),
@@ -42,4 +44,5 @@ def gpu_jobs() -> list[Job]:
         *density_gpu.jobs(),
         *hierarchy_gpu.jobs(),
         *scores_gpu.jobs(),
+        *classify.gpu_jobs(),
     ]

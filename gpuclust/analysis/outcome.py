@@ -28,14 +28,21 @@ def listed(items: list[str]) -> str:
     return ", ".join(items[:_MOST_NAMED]) + more
 
 
+def left_out_fact(left_out: dict[str, str]) -> dict[str, str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return (
+        {"Left out": "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())}
+        if left_out
+        else {}
+    )
+
+
 def column_facts(prepared: Prepared) -> dict[str, str]:
     """Return which columns were used and how, and which were not and why."""
     facts = {"Used": "; ".join(f"{listed(names)} ({how})" for how, names in prepared.scaling.items())}
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in prepared.left_out.items():
-        by_reason.setdefault(reason, []).append(name)
-    if by_reason:
-        facts["Left out"] = "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
+    facts |= left_out_fact(prepared.left_out)
     if count := prepared.n_incomplete:
         fate = {
             "matrix": "a blank counts as its column's average",

@@ -62,7 +62,7 @@ def prepare(table: Any, wishes: Wishes, takes_any_metric: bool = True) -> Prepar
     """``table`` is a ``tables.table.Table``. A method that takes no metric gets places as points in space."""
     if wishes.metric is not None:
         check_parameters("the command", {"metric": METRIC}, wishes._asdict())
-    columns, left_out = _columns(table, wishes)
+    columns, left_out = chosen_columns(table, wishes)
     has_vectors = any(isinstance(column, np.ndarray) for column in columns.values())
     if wishes.place:
         metric, form = ("haversine", "angles") if takes_any_metric else ("euclidean", "sphere")
@@ -81,7 +81,7 @@ def prepare(table: Any, wishes: Wishes, takes_any_metric: bool = True) -> Prepar
     return Prepared(features, columns, left_out, metric, *features.encode(columns))
 
 
-def _columns(table: Any, wishes: Wishes) -> tuple[dict[str, Any], dict[str, str]]:
+def chosen_columns(table: Any, wishes: Wishes) -> tuple[dict[str, Any], dict[str, str]]:
     asked = list(wishes.place or wishes.columns)
     check_names(table, [*asked, *wishes.set_aside], "an option names")
     if wishes.place and (wishes.columns or wishes.metric not in (None, "haversine") or len(set(asked)) < 2):

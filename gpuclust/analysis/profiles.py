@@ -53,13 +53,13 @@ def readable(value: float, spread: float = np.inf) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def scalar_columns(columns: dict[str, Any]) -> dict[str, pd.Series]:
+def scalar_columns(columns: dict[str, Any], widest: float = _MOST_SPELLED_OUT) -> dict[str, pd.Series]:
     """Return the columns with each narrow vector split up, and without the wide ones."""
     found = {}
     for name, column in columns.items():
         if not isinstance(column, np.ndarray):
             found[name] = column
-        elif (width := column.shape[1]) <= _MOST_SPELLED_OUT:
+        elif (width := column.shape[1]) <= widest:
             parts = _CHANNELS if (name, width) == ("colour", 3) else [f"{name} {i + 1}" for i in range(width)]
             found |= {part: pd.Series(column[:, i], dtype=np.float64) for i, part in enumerate(parts)}
     return found

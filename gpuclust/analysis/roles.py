@@ -83,7 +83,7 @@ def _objection(name: str, column: pd.Series, blanks_count: bool) -> str | None:
     return (
         _objection_to_numbers(name, present.to_numpy())
         if column.dtype.kind == "f"
-        else _objection_to_text(present)
+        else objection_to_text(present)
     )
 
 
@@ -105,7 +105,7 @@ def _objection_to_numbers(name: str, values: np.ndarray) -> str | None:
     return None
 
 
-def _objection_to_text(values: pd.Series) -> str | None:
+def objection_to_text(values: pd.Series) -> str | None:
     n_distinct = values.nunique()
     if n_distinct <= min(
         _MOST_CATEGORIES, len(values) / 2 if len(values) >= _FEWEST_ROWS_TO_JUDGE else len(values) - 1

@@ -106,20 +106,24 @@ def parser() -> argparse.ArgumentParser:
     fit = command("fit", help="find and describe the clusters of a file's rows")
     predict = command("predict", help="label a file's rows with a saved model")
     score = command("score", help="judge the clusters that a column holds")
+    explain = command("explain", help="find the rules behind the labels that a column holds")
     command("info", help="show the devices and versions")
     check = command("check", help="compare every kernel with a float64 reference")
 
     predict.add_argument("model", type=Path, help="from fit --model, or gpuclust.save")
-    for each in (fit, predict, score):
+    for each in (fit, predict, score, explain):
         each.add_argument("file", type=Path, help=_FILE)
     _add_fit(fit)
     predict.add_argument("-o", "--output", type=Path, metavar="OUT", required=True, help=_OUT)
     score.add_argument("--labels", metavar="COLUMN", required=True, help="-1 and blanks are noise")
-    for each in (fit, score):
+    explain.add_argument("--labels", metavar="COLUMN", required=True, help="rows without one are left out")
+    explain.add_argument("-m", "--method", choices=["tree", "forest", "boosting", "logistic"], default="tree")
+    for each in (fit, score, explain):
         each.add_argument(
             "--seed", type=_seed, default=0, help="the same seed gives the same result (default: 0)"
         )
         _add_columns(each)
+    for each in (fit, score):
         _add_space(each)
     for each in (fit, predict):
         each.add_argument(
@@ -127,7 +131,7 @@ def parser() -> argparse.ArgumentParser:
             metavar="ADDRESS",
             help="work on this Dask cluster, whose workers read Parquet themselves",
         )
-    for each in (fit, predict, score):
+    for each in (fit, predict, score, explain):
         each.add_argument("--json", action="store_true", help="print the result as JSON")
         _add_reading(each)
     for each in (fit, predict, score, check):

@@ -114,6 +114,14 @@ class Measure(NamedTuple):
     terms: np.ndarray | None = None  # see ``terms``
 
 
+class LinearMap(NamedTuple):
+    """``axes @ (row - origin) + offsets``, in float64 on the host. There is at least one axis."""
+
+    origin: np.ndarray
+    axes: np.ndarray  # (m, n_features)
+    offsets: np.ndarray
+
+
 class Groups(NamedTuple):
     """Of a block's points, on its device."""
 
@@ -198,6 +206,9 @@ class Block(Protocol):
 
         With None, the diagonal is 0 all the same.
         """
+
+    def projected(self, mapping: LinearMap) -> Array:
+        """Return the float64 (n_samples, m) images of the points: equal for equal points, in any block."""
 
     def nearest(self, centers: Array) -> Array:
         """Return the label of each row's nearest centre."""

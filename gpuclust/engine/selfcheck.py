@@ -6,7 +6,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from . import reference
-from .contract import DISTANCE_TOLERANCE, Block, Device, Fuzzy, Gaussians, Groups, Measure
+from .contract import DISTANCE_TOLERANCE, Block, Device, Fuzzy, Gaussians, Groups, LinearMap, Measure
 from .terms import Term, table_of
 
 
@@ -20,6 +20,8 @@ def _pairwise(block: Block, X: np.ndarray, centers: np.ndarray) -> None:
     for other, Y in [(None, X), (block.take(np.arange(5)), X[:5])]:
         found = block.device.download(block.pairwise(other, squared=False))
         assert_allclose(found, np.sqrt(reference.sq_distances(X, Y)), rtol=DISTANCE_TOLERANCE[found.dtype])
+    found = block.device.download(block.projected(LinearMap(X[0], centers, centers[:, 0].copy())))
+    assert_allclose(found, (X - X[0]) @ centers.T + centers[:, 0], atol=1e-6)
     sphere, units = block.on_unit_sphere(), reference.unit_rows(X)
     found = block.device.download(sphere.cosine_distances(sphere.take(np.arange(5))))
     assert_allclose(found, reference.sq_distances(units, units[:5]) / 2, rtol=DISTANCE_TOLERANCE[found.dtype])

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import host
 from ..engine.gate import small_array
 
 _SINGULAR = 1e-12  # of the largest eigenvalue of the correlations
@@ -58,12 +57,8 @@ def checked_period(values: np.ndarray, period: float | None, option: str) -> flo
     return math.tau if period is None else float(period)
 
 
-def whitened(X: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    return host.products(X - origin, axes)
-
-
 def whitening(X: np.ndarray, V: Any = None, VI: Any = None) -> dict[str, np.ndarray]:
-    """Return what ``whitened`` takes, from a covariance, its inverse, or else the covariance of X."""
+    """Return an origin and whitening axes, from a covariance, its inverse, or else the covariance of X."""
     (n, d), origin = X.shape, np.median(X[:: len(X) // 100 + 1], axis=0)
     if V is None and VI is None:
         matrix = np.atleast_2d(np.cov(X - origin, rowvar=False)) if n > 1 else np.zeros((d, d))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.contract import Block, Measure
+from ..engine.contract import Block, LinearMap, Measure
 from ..engine.gate import Admitted
 from ..engine.neighbors import Index
 from ..engine.rows import host_points
@@ -36,7 +36,7 @@ _MEANINGS = {
     "minkowski": _Meaning(None, "root", ("p",)),
     "cosine": _Meaning(2, "half"),
     "correlation": _Meaning(2, "half", chart=charts.centred_rows),
-    "mahalanobis": _Meaning(2, "root", ("V", "VI"), charts.whitened),
+    "mahalanobis": _Meaning(2, "root", ("V", "VI")),
     "haversine": _Meaning(2, "arc", chart=charts.on_globe),
     "circular": _Meaning(2, "root", ("period",), charts.wrapped),
     "hamming": _Meaning(1, term=Term(math.inf, cap=1)),
@@ -128,6 +128,9 @@ class Geometry(NamedTuple):
         """Return the rows in the coordinates that the engine measures."""
         block, chart = data.rows.whole(), _MEANINGS[self.metric].chart
         device, largest = block.device, data.survey.largest
+        if self.metric == "mahalanobis":
+            mapping = LinearMap(self.options["origin"], self.options["axes"], np.zeros(self.width))
+            block = device.block(block.projected(mapping)).weighted(data.weights)
         if chart:
             block = device.block(device.upload(chart(host_points(block), **self.options))).weighted(
                 data.weights

@@ -11,7 +11,7 @@ import numpy as np
 from ..engine import devices
 from ..engine.contract import Array, Block
 from ..engine.gate import admit
-from ..engine.rows import Rows, host_points
+from ..engine.rows import PerBlock, Rows, host_points
 from ..parameters import DEVICE, check_parameters, real
 from .clusters import Clusters
 
@@ -22,6 +22,21 @@ class Inertia(NamedTuple):
     total: float
     between: float
     within: float
+
+
+def class_means(rows: Rows, clusters: Clusters, labels: PerBlock) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means, with a spare one for the noise, and the ``offsets`` of :class:`Scatter`."""
+    (codes, sizes), k = clusters, len(clusters.sizes)
+    members = np.zeros(k + 1, np.int64)
+    members[codes] = np.arange(len(codes))
+    anchors = host_points(rows.take(members))
+
+    def residuals(block: Block, own: Array) -> np.ndarray:
+        return block.device.download(block.residuals(block.device.upload(anchors), own))
+
+    shifts = rows.reduce(residuals, operator.add, labels) / np.append(sizes, np.inf)[:, None]
+    offsets = (anchors - anchors[sizes.argmax()] + shifts)[:k]
+    return anchors + shifts, offsets - np.einsum("k,kd->d", sizes / sizes.sum(), offsets)
 
 
 class Scatter(NamedTuple):
@@ -35,13 +50,8 @@ class Scatter(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, clusters: Clusters) -> "Scatter":
-        (codes, sizes), k = clusters, len(clusters.sizes)
-        members = np.zeros(k + 1, np.int64)
-        members[codes] = np.arange(len(codes))
-        anchors, labels = host_points(rows.take(members)), rows.dealt(codes)
-
-        def residuals(block: Block, own: Array) -> np.ndarray:
-            return block.device.download(block.residuals(block.device.upload(anchors), own))
+        sizes, k, labels = clusters.sizes, len(clusters.sizes), rows.dealt(clusters.codes)
+        means, offsets = class_means(rows, clusters, labels)
 
         def distances(block: Block, own: Array) -> np.ndarray:
             squares, own = map(
@@ -49,10 +59,7 @@ class Scatter(NamedTuple):
             )
             return np.stack([np.bincount(own, values, k + 1)[:k] for values in (squares, np.sqrt(squares))])
 
-        shifts = rows.reduce(residuals, operator.add, labels) / np.append(sizes, np.inf)[:, None]
-        means, offsets = anchors + shifts, (anchors - anchors[sizes.argmax()] + shifts)[:k]
         squares, lengths = rows.reduce(distances, operator.add, labels)
-        offsets -= np.einsum("k,kd->d", sizes / sizes.sum(), offsets)
         return cls(sizes, means[:k], offsets, squares, lengths / sizes)
 
     def inertia(self) -> Inertia:

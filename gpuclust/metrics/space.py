@@ -39,13 +39,23 @@ class Space(NamedTuple):
         sample_weight: Any = None,
         signed_weights: bool = False,
         admit_matrix: Callable[..., Any] | None = None,
+        among_themselves: bool = True,
     ) -> "Space":
-        """X may be a space of this geometry already, without weights, and then stays where it is."""
+        """X may be a space of this geometry already, without weights, and then stays where it is.
+
+        Unless distances are wanted ``among_themselves``, a function is not called on the rows.
+        """
         if isinstance(X, Space):
             if estimator is not None:
                 match_columns(estimator, X.columns, reset)
             return X
         geometry, home, table = geometry.reading(X), home_of(X), None
+        if geometry.metric == "callable" and not among_themselves:
+            match_columns(estimator, X if hasattr(X, "columns") else rows_for(X, device), reset)
+            table = rows_for(X, device)
+            return cls(
+                geometry.against(table), sparse.csr_array((len(table), len(table))), None, None, home, table
+            )
         if geometry.metric == "callable" or "gower" in geometry.options:
             geometry, table, X = _translated(X, geometry, device, estimator, reset)
             if not reset and geometry.metric != "callable":
@@ -168,6 +178,12 @@ class Memory:
         """Return each query's nearest row, or -1 if a graph gives it none. The values must be 0."""
         index, zeros = self.search(queries)
         return queries.device.download(index.nearest_reachable(queries.points, zeros)[0])
+
+    def as_queries(self, geometry: Geometry, device: str) -> Space:
+        if self.rows is None:
+            raise ValueError("With precomputed distances or a function, pass the rows to ask about.")
+        data = admit(self.rows, device, reset=False)
+        return Space(geometry, geometry.points(data), data, None, data.home)
 
     def points(self, queries: Space) -> Block:
         """Return our rows' points, on the queries' device."""

@@ -19,7 +19,8 @@ from ..engine.arrays import to_host
 
 _HOMES = {
     "gpuclust": "KMeans MiniBatchKMeans KMedoids GaussianMixture FuzzyCMeans DBSCAN HDBSCAN OPTICS MeanShift "
-    "AgglomerativeClustering SpectralClustering",
+    "AgglomerativeClustering SpectralClustering LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis "
+    "KNeighborsClassifier",
     "gpuclust.analysis.features": "Features Feature",
     "gpuclust.analysis.model": "TableModel",
     "gpuclust.centroid.minibatch": "Learner",

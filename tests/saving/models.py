@@ -43,6 +43,9 @@ _ESTIMATORS = {
     "ward": (gpuclust.AgglomerativeClustering(3), X),
     "kmedoids": (gpuclust.KMedoids(3, metric="mahalanobis"), X),
     "spectral": (gpuclust.SpectralClustering(3, affinity="nearest_neighbors", n_neighbors=6), X),
+    "linear": (gpuclust.LinearDiscriminantAnalysis(), X),
+    "quadratic": (gpuclust.QuadraticDiscriminantAnalysis(store_covariance=True), X),
+    "neighbors": (gpuclust.KNeighborsClassifier(3, metric="gower"), TABLE),
     "pipeline": (make_pipeline(StandardScaler(), PCA(2), gpuclust.KMeans(3, random_state=0)), X),
 }
 NAMES = [*_ESTIMATORS, "table"]
@@ -54,7 +57,7 @@ def rows_of(name):
 
 def fitted(name):
     if name != "table":
-        return clone(_ESTIMATORS[name][0]).fit(rows_of(name))
+        return clone(_ESTIMATORS[name][0]).fit(rows_of(name), _ROWS % 3)
     columns = {name: FrameSource(TABLE).column(name) for name in ("x", "kind")}
     features = Features([Feature.of(name, column, "auto") for name, column in columns.items()], "matrix")
     return TableModel(features, gpuclust.KMeans(3, random_state=0).fit(features.encode(columns)[0]))

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..contract import FINISHES, Measure
 from ..frame import Frame
-from .buffers import plain, scratch
+from .buffers import scratch
 from .elementary import exp, log
 from .jit import inlined, kernel, routine
-from .orders import Product, order_of
+from .orders import order_of
 from .panels import BAND, frame_rows, panels_of, pitch_of
 from .points import NONE, Points
 from .simd import LANES, REGISTER, item, load, maximum, put, splat, sqrt, store, store_first, where
@@ -149,9 +149,3 @@ def distances(points: Points, others: Points, measure: Measure) -> np.ndarray:
 
 def condensed(points: Points, measure: Measure) -> np.ndarray:
     return _filled(points, Pairs.of(points, measure), len(points.X), True)
-
-
-def products(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    """Return ``A @ B.T`` in float64, with the same bits for a row wherever it is."""
-    pairs = Pairs.of(Points.of(plain(B)), Measure(1, "none"))._replace(order=Product(1.0))
-    return _filled(Points.of(plain(A)), pairs, len(B), False)

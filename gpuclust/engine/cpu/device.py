@@ -11,6 +11,7 @@ from ..contract import (
     Fuzzy,
     Gaussians,
     Groups,
+    LinearMap,
     Measure,
     Moments,
     Move,
@@ -31,6 +32,7 @@ from .index.search import CpuIndex
 from .moments import residuals_of
 from .partition import CpuPartition
 from .points import NONE, Points
+from .project import projected
 from .seeding import CpuSeeder
 
 
@@ -101,6 +103,9 @@ class CpuBlock:
         if other is None:
             np.fill_diagonal(distances, 0)
         return distances
+
+    def projected(self, mapping: LinearMap) -> np.ndarray:
+        return projected(self.points, mapping)
 
     def nearest(self, centers: np.ndarray) -> np.ndarray:
         return nearest.nearest(self.points, self.frame, centers)

@@ -15,7 +15,6 @@ from .jit import by_type, inlined
 from .simd import (
     Vector,
     absolute,
-    add_product,
     add_sq_difference,
     full_like,
     item,
@@ -58,12 +57,6 @@ class Rooted(NamedTuple):
     p: float
 
 
-class Product(NamedTuple):
-    """Dot products, whose bits do not depend on a row's place as those of BLAS may."""
-
-    p: float
-
-
 class Torus(NamedTuple):
     p: float
     terms: np.ndarray
@@ -77,7 +70,7 @@ class Mixed(NamedTuple):
 
 
 _PLAIN = Manhattan, Euclidean, Chebyshev, Minkowski, Unequal
-ORDERS = *_PLAIN, Rooted, Product, Torus, Mixed
+ORDERS = *_PLAIN, Rooted, Torus, Mixed
 
 
 def order_of(p: float, terms: np.ndarray | None = None) -> Any:
@@ -189,7 +182,6 @@ add_pair = by_type(
     dict.fromkeys(_PLAIN, lambda order, state, a, b, column: _add_gap(order, state, a - b))
     | {
         Rooted: lambda order, state, a, b, column: add_sq_difference(state, a, b),
-        Product: lambda order, state, a, b, column: add_product(state, a, b),
         Torus: lambda order, state, a, b, column: _add_arc(
             order, state, absolute(a - b), absolute(a - b), column
         ),

@@ -15,6 +15,7 @@ from ..contract import (
     Fuzzy,
     Gaussians,
     Groups,
+    LinearMap,
     Measure,
     Partition,
     Seeder,
@@ -30,6 +31,7 @@ from .nearest import nearest
 from .pairwise import cosine_distances, pairwise
 from .partition import CudaPartition, residuals
 from .points import Points
+from .project import projected
 from .seeding import CudaSeeder
 from .sums import UNWEIGHTED, Weights
 
@@ -80,6 +82,9 @@ class CudaBlock:
 
     def gaussian_sums(self, gamma: float, vectors: Array) -> Array:
         return pair_sums.gaussian_sums(self._points, gamma, vectors)
+
+    def projected(self, mapping: LinearMap) -> Array:
+        return projected(self._points, mapping)
 
     def nearest(self, centers: Array) -> Array:
         return nearest(self._points, centers)

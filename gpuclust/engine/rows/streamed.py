@@ -60,7 +60,7 @@ def gathered(parts: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     for part in parts:
         if not n_done:
             shape = n_rows, *part.shape[1:]
-            if part[:1].nbytes * n_rows <= _LARGEST_HELD_RESULT:
+            if part[:1].nbytes * n_rows <= _LARGEST_HELD_RESULT or part.dtype.hasobject:
                 result = np.empty(shape, part.dtype)
             else:
                 with tempfile.TemporaryFile() as file:

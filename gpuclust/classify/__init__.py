@@ -1,0 +1,1 @@
+"""Classifiers: discriminant analysis and nearest neighbours."""
