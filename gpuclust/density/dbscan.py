@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from ..blockwise import blockwise
+from ..engine.arrays import is_on_dask
 from ..engine.contract import Array
-from ..metrics.space import Memory, NeighborEstimator
+from ..metrics.space import Memory, NeighborEstimator, geometry_of
 from ..parameters import NONE, Rule, integer, real
 
 _ROUNDING = 1e-12  # ten weights of 0.1 must make 1, in whatever order they are added
@@ -43,7 +44,7 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         that it touches, or -1.
     core_sample_indices_ : array of shape (n_core_samples,)
     components_ : array of shape (n_core_samples, n_features)
-        A copy of the core rows.
+        A copy of the core rows. After a fit on Dask, these three are Dask arrays; saving gathers them.
     device_ : str
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -55,6 +56,7 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         "min_samples": integer(1),
         "p": real(0, closed="right") | NONE,
     }
+    _cores: Any  # a Memory or, after a fit on Dask, DistributedCores
 
     def __init__(
         self,
@@ -81,9 +83,10 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A negative weight can keep a row's neighbours from being core."""
+        if is_on_dask(X):
+            return self._fit_on_dask(X, sample_weight)
         space = self._training_space(X, sample_weight, signed_weights=True)
-        self._radius = space.geometry.radius(self.eps)
-        enough = self.min_samples * (1 if space.weights is None else 1 - _ROUNDING)
+        self._radius, enough = space.geometry.radius(self.eps), self._enough(space.weights)
         labels, core_rows, core_labels = space.new_index().radius_components(self._radius, enough)
         self.core_sample_indices_, copied = space.deliver(core_rows), space.copy_of(core_rows)
         self.components_ = space.as_given(core_rows, copied)
@@ -97,11 +100,51 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         """Fit, and return the label of each row."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the lowest-numbered cluster that has a core row within ``eps`` of each row, or -1."""
+        self._require_fit()
+        if is_on_dask(X) and not isinstance(self._cores, Memory):
+            from ..engine.rows import cluster
+
+            self._query_space(cluster.example_of(X))  # meets mistakes before any work
+            return self._cores.lazy_labels_of(X)
+        return self._predict(X)
+
+    @blockwise
+    def _predict(self, X: Any) -> Array:
         queries = self._query_space(X)
         if not len(self.core_sample_indices_):
             return queries.deliver(np.full(queries.n_samples, -1, np.int32))
+        if not isinstance(self._cores, Memory):
+            return queries.deliver(self._cores.labels_of(queries))
         index, labels = self._cores.search(queries)
         return queries.deliver(index.lowest_within(queries.points, self._radius, labels))
+
+    def _enough(self, weights: np.ndarray | None) -> float:
+        return self.min_samples * (1 if weights is None else 1 - _ROUNDING)
+
+    def _fit_on_dask(self, X: Any, sample_weight: Any) -> Self:
+        from ..metrics.block_pairs import DistributedSpace
+        from .distributed import dbscan
+
+        self._begin_fit()
+        space = DistributedSpace.of(
+            X,
+            geometry_of(self),
+            self.device,
+            estimator=self,
+            sample_weight=sample_weight,
+            signed_weights=True,
+        )
+        self._geometry, self._radius = space.geometry, space.geometry.radius(self.eps)
+        fit = dbscan(space, self._radius, self._enough(space.data.weights), self.device)
+        self.labels_, self.core_sample_indices_, self.components_, self._cores = fit
+        self.device_ = space.data.rows.device.name
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_cores" in state and not isinstance(self._cores, Memory):
+            labels = state["labels_"][state["core_sample_indices_"]] if "labels_" in state else None
+            state["_cores"] = Memory(None, state["components_"], labels)
+        return state

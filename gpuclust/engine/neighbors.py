@@ -61,10 +61,10 @@ class Ordering(NamedTuple):
 
 
 class Index(Protocol):
-    def weights_within(self, radius: float, enough: float) -> Array:
-        """Return the float64 weight within the radius of each row, or any value from ``enough`` up to it.
+    def weights_within(self, radius: float, enough: float, queries: "Block | None" = None) -> Array:
+        """Return the float64 weight within the radius of each query, or any value from ``enough`` up to it.
 
-        Here, and in ``radius_components``, weights may be negative.
+        None means our own rows. Here, and in ``radius_components``, weights may be negative.
         """
 
     def radius_components(self, radius: float, enough: float) -> Clusters:

@@ -62,9 +62,14 @@ def whitened(X: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return host.products(X - origin, axes)
 
 
+def origin_rows(n_samples: int) -> np.ndarray:
+    """Return the rows whose median is the origin of ``whitened``."""
+    return np.arange(0, n_samples, n_samples // 100 + 1)
+
+
 def whitening(X: np.ndarray, V: Any = None, VI: Any = None) -> dict[str, np.ndarray]:
     """Return what ``whitened`` takes, from a covariance, its inverse, or else the covariance of X."""
-    (n, d), origin = X.shape, np.median(X[:: len(X) // 100 + 1], axis=0)
+    (n, d), origin = X.shape, np.median(X[origin_rows(len(X))], axis=0)
     if V is None and VI is None:
         matrix = np.atleast_2d(np.cov(X - origin, rowvar=False)) if n > 1 else np.zeros((d, d))
     else:

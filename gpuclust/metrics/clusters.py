@@ -62,9 +62,13 @@ class Clusters(NamedTuple):
         return keys[: self.n_members] % n
 
 
-def scored_space(X: Any, metric: Any, device: str, metric_params: dict[str, Any]) -> Space:
+def scored_geometry(metric: Any, device: str, metric_params: dict[str, Any]) -> Geometry:
     check_parameters("a score", {"metric": METRIC, "device": DEVICE}, locals())
-    space = Space.of(X, Geometry.of(metric, None, metric_params), device)
+    return Geometry.of(metric, None, metric_params)
+
+
+def scored_space(X: Any, metric: Any, device: str, metric_params: dict[str, Any]) -> Space:
+    space = Space.of(X, scored_geometry(metric, device, metric_params), device)
     if not space.data and (issparse(space.points) or space.points.max() == np.inf):
         raise ValueError("A score needs every distance, dense and finite.")
     if (

@@ -6,14 +6,15 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..engine import host
-from ..engine.contract import DISTANCE_TOLERANCE, Array, Groups
+from ..engine.arrays import is_on_dask
+from ..engine.contract import DISTANCE_TOLERANCE, Array, Block, Groups, Measure
 from ..engine.rows.resident import ResidentRows
 from ..parameters import NONE, RANDOM_STATE, check_parameters, integer
-from .clusters import Clusters, scored_space
+from .clusters import Clusters, scored_geometry, scored_space
 from .scatter import Scatter
 from .space import Space
 
-_VALUES_AT_ONCE = 1 << 21
+VALUES_AT_ONCE = 1 << 21
 _FEWEST_HINTED, _SMALLEST_MEAN_SIZE = 2000, 100  # below either, looking at the means costs more than it saves
 
 
@@ -36,8 +37,12 @@ def silhouette_samples(
 
     Here a is its mean distance to the other rows of its cluster, and b the least mean distance to another
     cluster's. A row that is alone scores 0. Rows labelled ``noise`` are left out, and get NaN.
-    ``metric`` is as for :func:`pairwise_distances`.
+    ``metric`` is as for :func:`pairwise_distances`. For Dask input the result is a lazy Dask array.
     """
+    if is_on_dask(X):
+        from .distributed_silhouette import lazy_samples
+
+        return lazy_samples(X, labels, noise, scored_geometry(metric, device, metric_params), device)
     space = scored_space(X, metric, device, metric_params)
     values = silhouettes(space, Clusters.of(labels, space.n_samples, noise))
     return space.deliver(values.astype(space.data.dtype if space.data else space.points.dtype, copy=False))
@@ -58,10 +63,17 @@ def silhouette_score(
     check_parameters(
         "silhouette_score", {"sample_size": integer(1) | NONE, "random_state": RANDOM_STATE}, locals()
     )
+
+    def sample(n_samples: int) -> np.ndarray | None:
+        return check_random_state(random_state).permutation(n_samples)[:sample_size] if sample_size else None
+
+    if is_on_dask(X):
+        from .distributed_silhouette import score
+
+        return score(X, labels, noise, scored_geometry(metric, device, metric_params), device, sample)
     space = scored_space(X, metric, device, metric_params)
     clusters = Clusters.of(labels, space.n_samples, noise)
-    if sample_size is not None:
-        rows = check_random_state(random_state).permutation(space.n_samples)[:sample_size]
+    if (rows := sample(space.n_samples)) is not None:
         space, clusters = space.subset(rows, None), clusters.subset(rows)
     return float(np.nanmean(silhouettes(space, clusters)))
 
@@ -69,26 +81,32 @@ def silhouette_score(
 def silhouettes(space: Space, clusters: Clusters) -> np.ndarray:
     clusters.check_count()
     rows, own_sums, nearest = _by_pairs(space, clusters) if space.data else _by_matrix(space.points, clusters)
-    n_others = clusters.sizes[clusters.codes[rows]] - 1
-    own, values = own_sums / np.maximum(n_others, 1), np.full(space.n_samples, np.nan)
-    larger = np.maximum(own, nearest)
-    values[rows] = np.divide(
-        nearest - own, larger, out=np.zeros_like(own), where=(larger > 0) & (n_others > 0)
-    )
+    values = np.full(space.n_samples, np.nan)
+    values[rows] = ratios(own_sums, nearest, clusters.sizes[clusters.codes[rows]])
     return values
+
+
+def ratios(own_sums: np.ndarray, nearest: np.ndarray, own_sizes: np.ndarray) -> np.ndarray:
+    own = own_sums / np.maximum(own_sizes - 1, 1)
+    larger = np.maximum(own, nearest)
+    return np.divide(nearest - own, larger, out=np.zeros_like(own), where=(larger > 0) & (own_sizes > 1))
+
+
+def is_on_squares(measure: Measure) -> bool:
+    return measure.p == 2 and measure.terms is None and measure.finish in ("none", "half")
 
 
 def _by_pairs(space: Space, clusters: Clusters) -> _Measured:
     block, measure, device, hints = space.points, space.geometry.measure, space.device, None
     n, k = space.n_samples, len(clusters.sizes)
-    on_squares = measure.p == 2 and measure.terms is None and measure.finish in ("none", "half")
+    on_squares = is_on_squares(measure)
     if (
         (on_squares or space.geometry.is_euclidean)
         and k > 2 - on_squares
         and n >= max(_FEWEST_HINTED, _SMALLEST_MEAN_SIZE * k)
     ):
         scatter = Scatter.of(ResidentRows(block), clusters)
-        if on_squares and _means_suffice(scatter, block.X.dtype):
+        if on_squares and means_suffice(scatter, block.X.dtype):
             return _by_means(space, clusters, scatter)
         # Neighbours in the order should want the same clusters, so that a device can skip the rest.
         two = device.download(device.block(device.upload(scatter.means)).index(2).nearest_rows(2, block)[0])
@@ -98,29 +116,31 @@ def _by_pairs(space: Space, clusters: Clusters) -> _Measured:
     return _Measured(rows, device.download(spread.own_sums), device.download(spread.foreign_means))
 
 
-def _means_suffice(scatter: Scatter, dtype: np.dtype) -> bool:
+def means_suffice(scatter: Scatter, dtype: np.dtype) -> bool:
     """Whether the rounding of the means is too small to show, even beside the tightest cluster."""
     errors = np.sqrt((scatter.means**2).sum(axis=1)) * np.finfo(np.float64).eps
     return bool((errors * (scatter.radii > 0) <= scatter.radii * DISTANCE_TOLERANCE[dtype] / 10).all())
 
 
-def _by_means(space: Space, clusters: Clusters, scatter: Scatter) -> _Measured:
+def sums_by_means(queries: Block, scatter: Scatter) -> np.ndarray:
     """The mean squared distance to a cluster is that to its mean, plus its variance: O(n k d) in all."""
-    device, k, parts = space.device, len(clusters.sizes), []
-    rows, means = np.flatnonzero(clusters.codes < k), device.block(device.upload(scatter.means))
-    for some in np.array_split(rows, len(rows) * max(k, scatter.means.shape[1]) // _VALUES_AT_ONCE + 1):
-        table = device.download(
-            space.points.take(some).distances(means, space.geometry.measure._replace(finish="none"))
-        )
-        parts.append(
-            _own_and_least(table * scatter.sizes + scatter.squares, clusters.codes[some], scatter.sizes)
-        )
+    device = queries.device
+    table = queries.distances(device.block(device.upload(scatter.means)), Measure(2, "none"))
+    return device.download(table) * scatter.sizes + scatter.squares
+
+
+def _by_means(space: Space, clusters: Clusters, scatter: Scatter) -> _Measured:
+    (k, d), parts = scatter.means.shape, []
+    rows = np.flatnonzero(clusters.codes < k)
+    for some in np.array_split(rows, len(rows) * max(k, d) // VALUES_AT_ONCE + 1):
+        sums = sums_by_means(space.points.take(some), scatter)
+        parts.append(_own_and_least(sums, clusters.codes[some], scatter.sizes))
     return _Measured(rows, *np.hstack(parts))
 
 
 def _by_matrix(matrix: np.ndarray, clusters: Clusters) -> _Measured:
     (codes, sizes), n, k, parts = clusters, len(matrix), len(clusters.sizes), []
-    groups, step = Groups(codes, k + 1, np.zeros(n), np.full(n, np.inf)), _VALUES_AT_ONCE // k + 1
+    groups, step = Groups(codes, k + 1, np.zeros(n), np.full(n, np.inf)), VALUES_AT_ONCE // k + 1
     for first in range(0, n, step):
         sums, own = (
             host.given_capped_sums(matrix, first, min(first + step, n), None, groups)[0],

@@ -156,8 +156,9 @@ class Memory:
     The index is built at the first need.
     """
 
-    def __init__(self, space: Space, rows: Array, values: Array) -> None:
-        self.rows, self.values = rows if space.data else None, values
+    def __init__(self, space: Space | None, rows: Array, values: Array) -> None:
+        """The rows of a space without coordinates are not kept."""
+        self.rows, self.values = rows if space is None or space.data else None, values
         self._ready: tuple[Device, Index, Array] | None = None
 
     @classmethod

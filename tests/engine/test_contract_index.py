@@ -82,6 +82,9 @@ def check_queries(device, index, X, queries, p, rng, terms=None):
     lowest = np.where(distances <= radius, labels, 9).min(axis=1)
     found = device.download(index.lowest_within(asked, radius, device.upload(labels)))
     assert_array_equal(found, np.where(lowest < 9, lowest, -1))
+    for enough in (3, np.inf):
+        found = device.download(index.weights_within(radius, enough, asked))
+        assert_array_equal(np.minimum(found, enough), np.minimum((distances <= radius).sum(axis=1), enough))
     assert_array_equal(device.download(index.kth_distances(k, asked)), np.sort(distances)[:, k - 1])
     cores = rng.choice([0, radius, np.inf], len(X))
     reach = np.maximum(distances, cores)

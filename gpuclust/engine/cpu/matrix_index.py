@@ -210,7 +210,9 @@ class MatrixIndex:
         self._graph, self._n = _Graph.of(matrix), matrix.shape[0]
         self._weights = NONE if weights is None else weights
 
-    def weights_within(self, radius: float, enough: float) -> np.ndarray:
+    def weights_within(self, radius: float, enough: float, queries: Any = None) -> np.ndarray:
+        if queries is not None:
+            raise TypeError("A matrix of distances weighs only its own rows.")
         found = np.empty(self._n)
         self._graph.sweep(_weigh, float(radius), self._weights, found)
         return found

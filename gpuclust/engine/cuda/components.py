@@ -10,7 +10,7 @@ from ..contract import Array
 from ..neighbors import Clusters
 from .launcher import Kernel
 from .places import copied, flagged, full, gather, launch_each, running_count, scatter
-from .tasks import Finder, Job, Kind, Selection, summarise
+from .tasks import Finder, Job, Kind, Queries, Selection, summarise
 
 START_SETS = Kernel("components.cu", "start_sets")
 FIND_ROOTS = Kernel("components.cu", "find_roots")
@@ -20,21 +20,23 @@ NUMBER_SETS = Kernel("components.cu", "number_sets")
 _FIRST_LINKS = 16  # of one row: sparse data needs one pass, and dense data leaves the first one early
 
 
-def weigh(finder: Finder, weights: Array | None, radius: float, enough: float) -> tuple[Array, Array]:
-    """Return, by place, the weight within the radius up to ``enough``, and whether any other row is there."""
-    device, n, own = finder.points.device, finder.points.n, finder.own
-    placed = None if weights is None else gather(device, weights, own.rows)
+def weigh(
+    finder: Finder, weights: Array | None, radius: float, enough: float, queries: Queries
+) -> tuple[Array, Array]:
+    """Return, by place, the weight within the radius up to ``enough``, and whether an own row has company."""
+    device, n = finder.points.device, len(queries.rows)
+    placed = None if weights is None else gather(device, weights, finder.own.rows)
     totals, has_company = device.empty(n, np.float64), device.empty(n, np.int32)
     summary, unfinished = summarise(finder, None, placed, ones=True), device.empty(n, np.bool_)
     job = Job(Kind.WEIGH, radius, enough, summary=summary, values=totals, found=has_company)
-    finder.search(job._replace(unfinished=unfinished), own, own.all, glance=True)
-    finder.search(job, own, Selection.of(flagged(device, unfinished)))
+    finder.search(job._replace(unfinished=unfinished), queries, queries.all, glance=True)
+    finder.search(job, queries, Selection.of(flagged(device, unfinished)))
     return totals, has_company
 
 
 def radius_components(finder: Finder, weights: Array | None, radius: float, enough: float) -> Clusters:
     device, n, rows = finder.points.device, finder.points.n, finder.own.rows
-    totals, has_company = weigh(finder, weights, radius, enough)
+    totals, has_company = weigh(finder, weights, radius, enough, finder.own)
     parents, flags = device.empty(n, np.int32), device.empty(n, np.bool_)
     launch_each(device, START_SETS, n, n, totals, enough, parents, flags)
     del totals

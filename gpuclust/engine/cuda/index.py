@@ -43,9 +43,10 @@ class CudaIndex:
             self._points, Metric.on(self._device, self._measure)
         )
 
-    def weights_within(self, radius: float, enough: float) -> Array:
-        totals, _ = components.weigh(self._finder, self._weights, radius, enough)
-        return scatter(self._device, totals, self._finder.own.rows)
+    def weights_within(self, radius: float, enough: float, queries: Block | None = None) -> Array:
+        asked = self._finder.own if queries is None else self._finder.place(self._points_of(queries))
+        totals, _ = components.weigh(self._finder, self._weights, radius, enough, asked)
+        return scatter(self._device, totals, asked.rows)
 
     def radius_components(self, radius: float, enough: float) -> Clusters:
         return components.radius_components(self._finder, self._weights, radius, enough)

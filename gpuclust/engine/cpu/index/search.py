@@ -55,11 +55,12 @@ class CpuIndex:
         # Rough cycles for a query: a tree prunes less the more columns there are.
         self._query_cost = 150 + n ** min(d / 16, 1) * (d / 64 if self._projection else d / 8)
 
-    def weights_within(self, radius: float, enough: float) -> np.ndarray:
-        return _by_row(self._weigh(radius, enough), self._cloud)
+    def weights_within(self, radius: float, enough: float, queries: Any = None) -> np.ndarray:
+        cloud = self._cloud if queries is None else self._arranged(queries.points)
+        return _by_row(self._weigh(radius, enough, cloud), cloud)
 
     def radius_components(self, radius: float, enough: float) -> Clusters:
-        found = self._weigh(radius, enough)
+        found = self._weigh(radius, enough, self._cloud)
         is_core = found >= enough
         # A point that is alone in its ball borders nothing.
         others = np.flatnonzero(~is_core if len(self._weights) else ~is_core & (found > 1)).astype(np.int32)
@@ -229,11 +230,13 @@ class CpuIndex:
 
         parallel(run, -(-n // width), n * (self._query_cost + extra_cost))
 
-    def _weigh(self, radius: float, enough: float) -> np.ndarray:
-        found, weights = np.empty(self._n), self._weights
+    def _weigh(self, radius: float, enough: float, queries: Cloud) -> np.ndarray:
+        found, weights = np.empty(len(queries.order)), self._weights
         node_weights = node_sums(self._tree, weights) if len(weights) else NONE
         stop_at = np.inf if (weights < 0).any() else float(enough)
-        self._run(within.weigh, _EVERYONE, float(radius), stop_at, weights, node_weights, found)
+        self._run(
+            within.weigh, _EVERYONE, float(radius), stop_at, weights, node_weights, found, queries=queries
+        )
         return found
 
     def _connect(self, cores: np.ndarray, radius: float) -> np.ndarray:
