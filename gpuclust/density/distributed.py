@@ -189,7 +189,7 @@ def _marked(cores: Part, others: Part, labels: np.ndarray) -> Part:
     return Part.joined([cores, others.labelled(-2 - labels)])
 
 
-def _results(space: DistributedSpace, marks: list[Task]) -> list[Any]:
+def _results(space: DistributedSpace, marks: list[Task]) -> tuple[Any, Any, Any]:
     """Return the labels, the core rows' numbers and those rows, given the marks of each run."""
     dtype, d = space.data.dtype, space.data.rows.n_features
     labels = cluster.persist(_each(lambda marks: np.maximum(marks, -2 - marks), marks))
@@ -198,11 +198,11 @@ def _results(space: DistributedSpace, marks: list[Task]) -> list[Any]:
         _each(lambda run, marks: run.points[marks >= 0].astype(dtype), space.given, marks)
     )
     n_cores = cluster.compute(_each(len, rows))
-    return [
+    return (
         cluster.lazy_rows(labels, np.diff(space.edges).tolist(), np.empty(0, np.int32)),
         cluster.lazy_rows(rows, n_cores, np.empty(0, np.int64)),
         cluster.lazy_rows(points, n_cores, np.empty((0, d), dtype)),
-    ]
+    )
 
 
 def _queries(search: _Search, chunk: Any) -> Part:

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -28,22 +30,43 @@ def assert_same_fit(found, want):
         np.testing.assert_array_equal(np.asarray(found.labels_), want.labels_)
 
 
-@pytest.fixture(scope="session")
-def _workers():
+@contextlib.contextmanager
+def two_workers():
+    """Processes on loopback."""
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
-        distributed.LocalCluster(**options, silence_logs=50) as cluster,
+        distributed.LocalCluster(
+            **options, silence_logs=50, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
+        ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
 
-@pytest.fixture
-def client(_workers):
-    """Two worker processes on loopback, which are the current scheduler for this test alone."""
+@contextlib.contextmanager
+def as_scheduler(client):
     import dask
 
-    _workers.wait_for_workers(2, timeout=30)
-    with _workers.as_current(), dask.config.set(scheduler=_workers.get):
+    with client.as_current(), dask.config.set(scheduler=client.get):
+        yield client
+
+
+@pytest.fixture(scope="session")
+def _workers():
+    with two_workers() as client:
+        yield client
+
+
+@pytest.fixture
+def client(_workers):
+    """Shared workers, which are the current scheduler for this test alone."""
+    with as_scheduler(_workers):
         yield _workers
+
+
+@pytest.fixture
+def own_client():
+    """Workers that the test may kill."""
+    with two_workers() as client, as_scheduler(client):
+        yield client

@@ -61,7 +61,8 @@ def test_a_seed_gives_one_clustering_whatever_the_chunks(client):
     assert metrics.adjusted_rand_score(batched.labels_, TRUTH) > 0.9
 
 
-def test_a_worker_killed_in_the_middle_changes_nothing(client, monkeypatch):
+def test_a_worker_killed_in_the_middle_changes_nothing(own_client, monkeypatch):
+    client = own_client
     model, assign, calls = gpuclust.KMeans(9, init=X[:9]), lloyd.assign, []
     want = clone(model).fit(X)
 
@@ -70,7 +71,6 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, monkeypatch):
         if len(calls) == 3:
             busiest = max(held := client.has_what(), key=lambda worker: len(held[worker]))
             os.kill(client.run(os.getpid)[busiest], signal.SIGKILL)
-            client.cluster.scale(len(client.cluster.worker_spec) + 1)  # for the other tests
         return assign(*args)
 
     monkeypatch.setattr(lloyd, "assign", dying)

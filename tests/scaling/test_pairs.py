@@ -67,11 +67,11 @@ def assert_same_clusters(found, want):
     ("rows", "eps", "layout", "weights"),
     [
         (GRID, 2, unknown_sizes, None),
-        (GRID, 2, lambda rows: da.from_array(rows, chunks=(5, -1)), RNG.integers(-1, 4, 1000)),
+        (GRID, 2, da.from_array, RNG.integers(-1, 4, 1000)),
         (WIDE, 1.3, uneven, RNG.integers(0, 30, 1000) / 10),
         (GRID, 1e-3, da.from_array, np.full(1000, 0.01)),
     ],
-    ids=["unknown", "tiny-signed", "wide", "no-cores"],
+    ids=["unknown", "signed", "wide", "no-cores"],
 )
 def test_dbscan_is_one_machines(client, rows, eps, layout, weights):
     want = DBSCAN(eps, min_samples=8).fit(rows, sample_weight=weights)
@@ -82,15 +82,20 @@ def test_dbscan_is_one_machines(client, rows, eps, layout, weights):
     assert_array_equal(found.predict(rows[:200] + 0.5), want.predict(rows[:200] + 0.5), strict=True)
 
 
+def test_hundreds_of_tiny_chunks(no_workers):
+    model, rows = DBSCAN(3), GRID[:400]
+    assert_array_equal(clone(model).fit(da.from_array(rows, chunks=(2, -1))).labels_, model.fit(rows).labels_)
+
+
 def test_a_frames_model_predicts_lazily_and_is_saved_whole(client, tmp_path):
     frame = pd.DataFrame(GRID, columns=["x", "y"])
     want, found = (
         DBSCAN(2, min_samples=8).fit(rows) for rows in (frame, dd.from_pandas(frame, npartitions=7))
     )
     new = dd.from_pandas(frame + 0.5, npartitions=3)
-    lazy = found.predict(new[new.index > 400])
+    lazy = found.predict(new[new.x > 20])
     assert isinstance(lazy, da.Array)
-    assert_array_equal(lazy, want.predict(frame + 0.5)[401:])
+    assert_array_equal(lazy, want.predict(frame + 0.5)[frame.x >= 20])
     with pytest.raises(ValueError, match="feature names"):
         found.predict(new[["y", "x"]])
     gpuclust.save(found, tmp_path / "found")
@@ -142,15 +147,14 @@ def test_no_task_holds_many_rows_when_all_are_neighbours(no_workers, monkeypatch
     assert max(held) < (rows.nbytes + 16 * len(rows)) * 0.4
 
 
-def test_a_worker_killed_in_the_middle_changes_nothing(client, monkeypatch):
+def test_a_worker_killed_in_the_middle_changes_nothing(own_client, monkeypatch):
     from gpuclust.density import distributed
 
     numbered = distributed._numbered
 
     def dying(*args):
-        busiest = max(held := client.has_what(), key=lambda worker: len(held[worker]))
-        os.kill(client.run(os.getpid)[busiest], signal.SIGKILL)
-        client.cluster.scale(len(client.cluster.worker_spec) + 1)  # for the other tests
+        busiest = max(held := own_client.has_what(), key=lambda worker: len(held[worker]))
+        os.kill(own_client.run(os.getpid)[busiest], signal.SIGKILL)
         return numbered(*args)
 
     monkeypatch.setattr(distributed, "_numbered", dying)

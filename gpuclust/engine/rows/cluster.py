@@ -29,9 +29,16 @@ class _Opaque:
 
 
 def task(function: Callable[..., Any], *args: Any) -> Task:
-    """Each argument is a task, a list of tasks, or a small constant. The function must be pure."""
+    """The arguments are tasks and small constants, or else one list of tasks. The function must be pure."""
     name = getattr(getattr(function, "func", function), "__name__", "task").strip("_<>")
+    # Given a list, Dask copies its tasks' graphs without their futures, whose values can then be lost.
+    if len(args) == 1 and isinstance(args[0], list):
+        function, args = functools.partial(_on_list, function), tuple(args[0])
     return dask.delayed(_Opaque(function), name=f"gpuclust-{name}", traverse=False)(*args)
+
+
+def _on_list(function: Callable[..., Any], *values: Any) -> Any:
+    return function(list(values))
 
 
 def constant(value: Any) -> Task:
