@@ -81,7 +81,9 @@ class _Search(NamedTuple):
     def _facing(self, part: Part, other: Part, wanted: Any = True) -> tuple[np.ndarray, Part]:
         """Return the places of the part's wanted rows that are near the other, and its rows near those."""
         reach = self.reach
-        asked = np.flatnonzero(wanted & reach.near(reach.box(other), part) if len(other) else [])
+        asked = np.flatnonzero(
+            wanted & reach.near(reach.box(other), part) if len(part) and len(other) else []
+        )
         return asked, reach.halo(reach.box(part[asked]), other) if len(asked) else other[:0]
 
 

@@ -20,9 +20,9 @@ from .block_pairs import DistributedSpace, Part, edges_for, shuffled, swept
 from .clusters import Clusters
 from .geometry import Geometry
 from .scatter import Scatter
-from .silhouette import VALUES_AT_ONCE, is_on_squares, means_suffice, ratios, sums_by_means
+from .silhouette import is_on_squares, means_suffice, ratios, sums_by_means
 
-_TILE_ROWS = 8192
+_TILE_ROWS, _VALUES_AT_ONCE = 8192, 1 << 21
 _MEMBER = np.dtype([("place", np.int64), ("code", np.int32), ("size", np.int64)])  # a part's labels
 
 
@@ -109,18 +109,18 @@ def _summing(geometry: Geometry, tile: Block, groups: Clusters) -> tuple[Callabl
     if is_on_squares(measure):
         scatter, factor = Scatter.of(ResidentRows(tile), groups), 0.5 if measure.finish == "half" else 1
         if means_suffice(scatter, tile.X.dtype):
-            return lambda queries: factor * sums_by_means(queries, scatter), VALUES_AT_ONCE // k + 1
+            return lambda queries: factor * sums_by_means(queries, scatter), _VALUES_AT_ONCE // k + 1
     if geometry.is_euclidean and device.name == "cpu":  # from a GPU, the table would cost more than it saves
 
         def by_table(queries: Block) -> np.ndarray:
             table = queries.pairwise(tile, squared=False)
             return np.add.reduceat(table, groups.starts[:-1], axis=1).astype(np.float64)
 
-        return by_table, VALUES_AT_ONCE // n + 1
+        return by_table, _VALUES_AT_ONCE // n + 1
     uncapped = Groups(device.upload(groups.codes), k, *map(device.upload, (np.zeros(n), np.full(n, np.inf))))
     return (
         lambda queries: device.download(tile.capped_sums(queries, measure, uncapped)[0]),
-        VALUES_AT_ONCE // k + 1,
+        _VALUES_AT_ONCE // k + 1,
     )
 
 

@@ -14,7 +14,7 @@ from .clusters import Clusters, scored_geometry, scored_space
 from .scatter import Scatter
 from .space import Space
 
-VALUES_AT_ONCE = 1 << 21
+_VALUES_AT_ONCE = 1 << 21
 _FEWEST_HINTED, _SMALLEST_MEAN_SIZE = 2000, 100  # below either, looking at the means costs more than it saves
 
 
@@ -132,7 +132,7 @@ def sums_by_means(queries: Block, scatter: Scatter) -> np.ndarray:
 def _by_means(space: Space, clusters: Clusters, scatter: Scatter) -> _Measured:
     (k, d), parts = scatter.means.shape, []
     rows = np.flatnonzero(clusters.codes < k)
-    for some in np.array_split(rows, len(rows) * max(k, d) // VALUES_AT_ONCE + 1):
+    for some in np.array_split(rows, len(rows) * max(k, d) // _VALUES_AT_ONCE + 1):
         sums = sums_by_means(space.points.take(some), scatter)
         parts.append(_own_and_least(sums, clusters.codes[some], scatter.sizes))
     return _Measured(rows, *np.hstack(parts))
@@ -140,7 +140,7 @@ def _by_means(space: Space, clusters: Clusters, scatter: Scatter) -> _Measured:
 
 def _by_matrix(matrix: np.ndarray, clusters: Clusters) -> _Measured:
     (codes, sizes), n, k, parts = clusters, len(matrix), len(clusters.sizes), []
-    groups, step = Groups(codes, k + 1, np.zeros(n), np.full(n, np.inf)), VALUES_AT_ONCE // k + 1
+    groups, step = Groups(codes, k + 1, np.zeros(n), np.full(n, np.inf)), _VALUES_AT_ONCE // k + 1
     for first in range(0, n, step):
         sums, own = (
             host.given_capped_sums(matrix, first, min(first + step, n), None, groups)[0],

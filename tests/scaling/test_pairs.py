@@ -111,7 +111,9 @@ def test_metrics(no_workers, metric):
     rows, options = METRICS[metric]
     eps = np.quantile(metrics.pairwise_distances(rows, metric=metric, **options), 0.015, method="lower")
     want = DBSCAN(float(eps), metric=metric, metric_params=options).fit(rows)
-    assert_array_equal(clone(want).fit(da.from_array(rows)).labels_, want.labels_)
+    found = clone(want).fit(da.from_array(rows))
+    assert_array_equal(found.labels_, want.labels_)
+    assert_array_equal(found.predict(uneven(rows[:60])), want.predict(rows[:60]))
     labels = np.arange(len(rows)) % 3
     found, wanted = (
         metrics.silhouette_samples(each, labels, metric=metric, **options) for each in (uneven(rows), rows)
@@ -174,7 +176,7 @@ def test_silhouettes_are_one_machines(client, labels):
 
 def test_a_cluster_may_span_tiles(no_workers, monkeypatch):
     monkeypatch.setattr("gpuclust.metrics.distributed_silhouette._TILE_ROWS", 64)
-    monkeypatch.setattr("gpuclust.metrics.distributed_silhouette.VALUES_AT_ONCE", 5000)
+    monkeypatch.setattr("gpuclust.metrics.distributed_silhouette._VALUES_AT_ONCE", 5000)
     assert metrics.silhouette_score(uneven(X), NOISY) == pytest.approx(metrics.silhouette_score(X, NOISY))
 
 
