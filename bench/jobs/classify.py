@@ -30,6 +30,7 @@ def _field(name: str, data: str, dtype: str) -> Field:
     y = gpuclust.KMeans(
         3 if len(X) < 1000 else 4 if X.shape[1] > 100 else 10, random_state=0, device="cpu"
     ).fit_predict(X)
+    y = (X[:, 0] > 0) + 2 * (X[:, 1] > 0) if data == "tokens" else y  # k-means leaves single rows there
     theirs = getattr(neighbors if name.startswith("K") else discriminant_analysis, name)
     models = {
         OURS: getattr(gpuclust, name)(**_OPTIONS[name], device="cpu"),

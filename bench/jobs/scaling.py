@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,7 +23,10 @@ def workers(n: int) -> Iterator[Any]:
     except ImportError:
         raise MissingError('pip install ".[dask]"') from None
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
+    before = dict(os.environ)
     with distributed.LocalCluster(n_workers=n, **options) as cluster, distributed.Client(cluster) as client:
+        os.environ.clear()  # Dask sets OMP_NUM_THREADS=1 here too, which would halve the local fit
+        os.environ.update(before)
         yield client
 
 
