@@ -6,7 +6,7 @@ export GPUCLUST_DATA ?= $(abspath $(wildcard ../shared/data))
 # Where these are set they pin OpenBLAS to old kernels, and the peers run slow.
 FULL_SPEED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
-.PHONY: demo test lint compare asv asv-check gpu-check
+.PHONY: regress history demo test lint compare asv asv-check gpu-check
 
 demo: $(VENV)/package
 	mkdir -p build
@@ -30,6 +30,14 @@ asv: $(VENV)/tools
 
 asv-check: $(VENV)/tools
 	cd bench && $(abspath $(BIN))/asv check --python=same
+
+BASE ?= main
+regress: $(VENV)/tools
+	$(BIN)/python -m bench.regress $(BASE) HEAD $(ARGS)
+
+history: $(VENV)/tools
+	cd bench && $(abspath $(BIN))/asv publish
+	@echo "The pages are in bench/.asv/html"
 
 # Installs nothing: a GPU host is often offline.
 gpu-check:

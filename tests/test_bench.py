@@ -1,16 +1,18 @@
 """The tools that run unattended on a GPU must not meet their first failure there."""
 
+import importlib
 import json
+import math
 import signal
 import sys
 
 import pytest
 
-from bench import gpu_check
+from bench import gpu_check, regress
 from bench.jobs import cpu_jobs
 from bench.race import OURS, Field, Job, describe, race
 from tests import emulator
-from tests.processes import run_python
+from tests.processes import ROOT, run_python
 
 
 def test_the_gpu_check_counts_every_kind_of_outcome_and_goes_on(tmp_path):
@@ -80,6 +82,39 @@ def test_a_missing_peer_is_recorded():
     assert result["fastest_peer"] == "here"
     assert list(result["absent"]) == ["gone"]
     assert "goal 2x" in describe(result)
+
+
+@pytest.mark.parametrize(
+    ("mark", "after", "code"),
+    [("", "1.1ms", 0), ("-", "0.5ms", 0), ("+", "3ms", 1), ("!", "failed", 1), ("", "n/a", 2)],
+)
+def test_a_comparison_fails_on_a_regression(mark, after, code):
+    assert (
+        regress.verdict(
+            f"| Change | Before | After | Ratio | Benchmark |\n| {mark} | 1ms | {after} | 1 | a.b |"
+        )
+        == code
+    )
+
+
+def _benchmarks():
+    for path in sorted((ROOT / "bench/benchmarks").glob("[!_]*.py")):
+        module = importlib.import_module(f"bench.benchmarks.{path.stem}")
+        yield from (kind for name, kind in vars(module).items() if isinstance(kind, type) and name[0] != "_")
+
+
+@pytest.mark.parametrize("kind", _benchmarks(), ids=lambda kind: kind.__name__)
+@pytest.mark.filterwarnings("ignore")
+def test_every_asv_benchmark_runs(kind):
+    """On few rows, with the first value of each parameter."""
+    values = [(300, each[0][1]) if isinstance(each[0], tuple) else each[0] for each in kind.params]
+    benchmark = kind()
+    benchmark.setup(*values)
+    results = {
+        name: getattr(benchmark, name)(*values) for name in dir(kind) if name.startswith(("time_", "track_"))
+    }
+    assert results
+    assert all(math.isfinite(value) for name, value in results.items() if name.startswith("track_"))
 
 
 def test_jobs_have_different_names():

@@ -9,7 +9,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize(
     "name",
-    ["README.md", "docs/api.md", "docs/metrics.md", "docs/saving.md", "docs/plots.md", "docs/classify.md"],
+    [
+        "README.md",
+        "docs/api.md",
+        "docs/metrics.md",
+        "docs/saving.md",
+        "docs/plots.md",
+        "docs/classify.md",
+        "docs/scaling.md",
+    ],
 )
 def test_the_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

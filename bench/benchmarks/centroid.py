@@ -1,3 +1,6 @@
+import os
+from unittest import mock
+
 import gpuclust
 
 from . import harness
@@ -12,6 +15,18 @@ class KMeans(harness._Measured):
 
     def track_inertia(self, device, shape, estimator):
         return self.run(device, estimator).inertia_
+
+
+class StreamedKMeans(harness._Measured):
+    params = [harness.DEVICES, [(2_000_000, 16)]]
+
+    def run(self, device):
+        X = self.X.get() if self.cupy else self.X
+        with mock.patch.dict(os.environ, GPUCLUST_MEMORY_LIMIT="1e8"):
+            return gpuclust.KMeans(64, max_iter=5, random_state=0, device=device).fit(X)
+
+    def track_inertia(self, device, shape):
+        return self.run(device).inertia_
 
 
 class Pairwise(harness._Measured):

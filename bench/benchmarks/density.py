@@ -3,7 +3,7 @@ import gpuclust
 from . import harness
 
 
-class Hierarchies(harness._Measured):
+class Hierarchies(harness._Labelling):
     params = [harness.DEVICES, [(50_000, 3), (10_000, 128)], ["HDBSCAN", "OPTICS"]]
     param_names = ["device", "shape", "estimator"]
 
@@ -11,7 +11,7 @@ class Hierarchies(harness._Measured):
         return getattr(gpuclust, estimator)(min_samples=10, device=device).fit(self.X)
 
 
-class DBSCAN(harness._Measured):
+class DBSCAN(harness._Labelling):
     params = [harness.DEVICES, [(1_000_000, 3), (20_000, 128)]]
 
     def run(self, device):
@@ -20,7 +20,7 @@ class DBSCAN(harness._Measured):
         )
 
 
-class MeanShift(harness._Measured):
+class MeanShift(harness._Labelling):
     params = [harness.DEVICES, [(100_000, 3), (5_000, 128)]]
 
     def run(self, device):

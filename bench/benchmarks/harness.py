@@ -16,7 +16,8 @@ class _Measured:
         self.cupy = _cupy() if device == "cuda" else None
         (n, d), random = shape, np.random.default_rng(0)
         X = random.standard_normal((n, d), np.float32)
-        X += 2 * random.standard_normal((50, d), np.float32)[random.integers(0, 50, n)]
+        centers, self.groups = 2 * random.standard_normal((50, d), np.float32), random.integers(0, 50, n)
+        X += centers[self.groups]
         X = self.cupy.asarray(X) if self.cupy else X
         self.X = X[:2000]
         self.run(device, *options)
@@ -41,6 +42,16 @@ class _Measured:
         return peak
 
     track_peak_memory.unit = "bytes"
+
+
+class _Labelling(_Measured):
+    """One whose ``run`` returns a fitted model with labels."""
+
+    def track_disagreement(self, device, shape, *options):
+        """1 - the adjusted Rand index against the planted groups, since asv takes larger for worse."""
+        from gpuclust import metrics
+
+        return 1 - metrics.adjusted_rand_score(self.groups, self.run(device, *options).labels_)
 
 
 def _cupy():

@@ -10,6 +10,9 @@ class Linkage(harness._Measured):
     def run(self, device, method):
         return gpuclust.linkage(self.X, method, device=device)
 
+    def track_total_height(self, device, shape, method):
+        return self.run(device, method)[:, 2].sum()
+
 
 class KMedoids(harness._Measured):
     params = [harness.DEVICES, [(10_000, 3), (5_000, 128)]]
@@ -21,7 +24,7 @@ class KMedoids(harness._Measured):
         return self.run(device).inertia_
 
 
-class Spectral(harness._Measured):
+class Spectral(harness._Labelling):
     params = [harness.DEVICES, [(50_000, 3)]]
 
     def run(self, device):

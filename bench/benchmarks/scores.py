@@ -20,7 +20,10 @@ class ChooseK(_Measured):
     params = [DEVICES, [(20_000, 8)]]
 
     def run(self, device):
-        gpuclust.choose_k(self.X, random_state=0, device=device)
+        return gpuclust.choose_k(self.X, random_state=0, device=device)
+
+    def track_inertia(self, device, shape):
+        return self.run(device).table["inertia"].sum()
 
 
 class Dissimilarities(_Measured):

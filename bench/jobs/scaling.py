@@ -76,6 +76,7 @@ def jobs() -> list[Job]:
         Job(f"Dask, {name}, {n} x 32, against {peer}", functools.partial(_field, name, n, peer), goal)
         for name, n, peer, goal in [
             ("k-means", 4_000_000, "one process", 1 / 1.3),
+            ("k-means", 12_000_000, "one process", 1 / 1.3),
             ("mixture", 1_000_000, "one process", 1 / 1.3),
             ("k-means", 1_000_000, "dask-ml", 3),
         ]
