@@ -103,7 +103,7 @@ def _benchmarks():
         yield from (kind for name, kind in vars(module).items() if isinstance(kind, type) and name[0] != "_")
 
 
-@pytest.mark.parametrize("kind", _benchmarks(), ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", list(_benchmarks()), ids=lambda kind: kind.__name__)
 @pytest.mark.filterwarnings("ignore")
 def test_every_asv_benchmark_runs(kind):
     """On few rows, with the first value of each parameter."""

@@ -2,6 +2,7 @@
 
 from ..race import Job
 from . import (
+    awkward,
     classify,
     command_line,
     density,
@@ -31,6 +32,7 @@ def cpu_jobs() -> list[Job]:
         *partitions.jobs(),
         *scores.jobs(),
         *classify.jobs(),
+        *awkward.jobs(),
         *scaling.jobs(),
         *command_line.jobs(),
         *startup.jobs(),
