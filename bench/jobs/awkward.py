@@ -1,4 +1,4 @@
-"""Every family beside scikit-learn, on kinds of data that nothing was tuned to, and on 200 rows of a frame."""
+"""Every family beside scikit-learn, on data that nothing was tuned to, and on 200 rows of a frame."""
 
 from collections.abc import Callable
 from functools import partial

@@ -11,6 +11,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ..blockwise import blockwise
 from ..engine import host
+from ..engine.arrays import as_dtype
 from ..engine.contract import Array, Block, Gaussians, LinearMap
 from ..engine.gate import Admitted
 from ..parameters import NONE, Rule, integer, one_of
@@ -151,8 +152,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _mapped(self, data: Admitted, mapping: LinearMap) -> Array:
         if not len(mapping.axes):
             return data.home.upload(np.empty((data.rows.n_samples, 0), data.dtype))
-        found = data.deliver(data.rows.whole().projected(mapping))
-        return found if found.dtype == data.dtype else found.astype(data.dtype)
+        return data.deliver(as_dtype(data.rows.whole().projected(mapping), data.dtype))
 
     def _as_gaussians(self, data: Admitted) -> tuple[Block, Gaussians]:
         axes, centers = self._axes, self._centers

@@ -77,3 +77,12 @@ def check_values(block: Block, largest: float, name: str, first_row: int = 0) ->
                     f"Input {name} contains {value:g} {place}; the limit is {LARGEST_VALUE:g}: rescale it."
                 )
             raise ValueError(f"Input {name} contains {'NaN' if np.isnan(value) else 'infinity'} {place}.")
+
+
+def as_dtype(array: Array, dtype: np.dtype) -> Array:
+    """Return an array in a dtype, on its own device whichever is current."""
+    if array.dtype == dtype or not is_on_gpu(array):
+        return array if array.dtype == dtype else array.astype(dtype)
+    from .cuda.interop import as_contiguous
+
+    return as_contiguous(array, dtype)

@@ -3,6 +3,7 @@
 Input is checked once, never altered, and copied only when its layout or dtype requires it.
 """
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -197,6 +198,8 @@ def refuse_dask(X: Any, name: str, estimator: Any = None) -> None:
 def host_array(X: Any, name: str, estimator: Any) -> np.ndarray:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X
+    if _is_plain_frame(X):
+        return X.to_numpy()
     if issparse(X):
         raise TypeError(f"Sparse input is not supported: pass dense data, such as {name}.toarray().")
     refuse_dask(X, name, estimator)
@@ -208,6 +211,14 @@ def host_array(X: Any, name: str, estimator: Any) -> np.ndarray:
     array = check_array(X, ensure_all_finite=False, estimator=estimator, input_name=name)
     check_kind(array.dtype, name)
     return array
+
+
+def _is_plain_frame(X: Any) -> bool:
+    """scikit-learn's check of a pandas frame takes longer than a small fit."""
+    is_frame = type(X) is getattr(sys.modules.get("pandas"), "DataFrame", None) and X.size > 0
+    return is_frame and all(
+        isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in X.dtypes.tolist()
+    )
 
 
 def match_columns(estimator: Any, X: Any, reset: bool) -> None:

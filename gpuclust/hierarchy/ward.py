@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import host
-from ..engine.contract import Device
+from ..engine.contract import Device, Measure
 
 _FEWEST_FOR_ROUNDS = 256
+_NARROWEST_FOR_MATRIX, _MOST_FOR_MATRIX = 24, 5792  # 128 MiB
 _LOWEST_YIELD = 0.01  # of the clusters: a round that merges fewer pairs has met a chain
 
 
@@ -56,6 +57,17 @@ def _chain(clusters: _Clusters) -> host.Edges:
     return merges._replace(ends=clusters.rows[merges.ends])
 
 
+def _by_matrix(device: Device, clusters: _Clusters) -> host.Edges:
+    """Finish a chain of wide clusters, where the tree prunes little and each search would read them all."""
+    sizes, end = clusters.sizes, 0
+    doubled = device.block(device.upload(clusters.centroids)).condensed(Measure(2, "none"))
+    for i, size in enumerate(sizes[:-1]):
+        begin, end = end, end + len(sizes) - 1 - i
+        doubled[begin:end] *= 2 * size * sizes[i + 1 :] / (size + sizes[i + 1 :])
+    ends, heights = host.triangle.merge_greedily(doubled, sizes, "ward")
+    return host.Edges(clusters.rows[ends], heights / 2)
+
+
 def centred(X: np.ndarray) -> np.ndarray:
     """Move the origin into the columns that lie far from it, where subtracting loses nothing."""
     lows, highs = X.min(axis=0), X.max(axis=0)
@@ -71,6 +83,9 @@ def ward_merges(device: Device, points: np.ndarray, sizes: np.ndarray, rows: np.
     )
     merges, stalled = [], False
     while (m := len(clusters.sizes)) > 1:
+        if stalled and points.shape[1] >= _NARROWEST_FOR_MATRIX and m <= _MOST_FOR_MATRIX:
+            merges.append(_by_matrix(device, clusters))
+            break
         merges.append(_chain(clusters) if stalled or m <= _FEWEST_FOR_ROUNDS else _round(device, clusters))
         clusters, stalled = clusters.survivors(), len(merges[-1].weights) < _LOWEST_YIELD * m
     return [each._replace(weights=np.sqrt(2 * each.weights)) for each in merges]

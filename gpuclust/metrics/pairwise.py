@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import home_of
+from ..engine.arrays import as_dtype, home_of
 from ..engine.contract import Array, Block
 from ..engine.distance_gate import admit_distances
 from ..engine.gate import Admitted, admit
@@ -106,4 +106,4 @@ def _distances(geometry: Geometry, data: Admitted, other: Admitted | None) -> Ar
         found = block.cosine_distances(others)
     else:
         found = block.pairwise(others, squared=measure.finish == "none")
-    return found if found.dtype == data.dtype else found.astype(data.dtype)
+    return as_dtype(found, data.dtype)

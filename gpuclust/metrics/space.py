@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..engine import devices, host
-from ..engine.arrays import home_of, to_host
+from ..engine.arrays import as_dtype, home_of, to_host
 from ..engine.contract import Array, Block, Device
 from ..engine.distance_gate import admit_distances
 from ..engine.gate import Admitted, admit, admit_weights, match_columns
@@ -142,8 +142,7 @@ class Space(NamedTuple):
             return self.points[rows] if self.table is None else None
         if not len(rows):
             return self.deliver(np.empty((0, self.data.rows.n_features), self.data.dtype))
-        taken = self.deliver(self.data.rows.take(rows).X)
-        return taken if taken.dtype == self.data.dtype else taken.astype(self.data.dtype)
+        return as_dtype(self.deliver(self.data.rows.take(rows).X), self.data.dtype)
 
 
 def _translated(

@@ -171,3 +171,11 @@ def test_cumls_single_linkage(rng):
     X = rng.standard_normal((500, 3), np.float32)
     theirs = cuml.AgglomerativeClustering(n_clusters=6, connectivity="pairwise").fit_predict(X)
     assert same_partition(first_merges(linkage(X, device="cuda"), 6), theirs)
+
+
+@pytest.mark.parametrize("most_for_matrix", [0, 400, 1000])
+def test_ward_on_wide_heavy_tails_which_merge_one_pair_at_a_time(device, most_for_matrix, rng, monkeypatch):
+    monkeypatch.setattr(ward, "_MOST_FOR_MATRIX", most_for_matrix)
+    monkeypatch.setattr(ward, "_LOWEST_YIELD", 0.4)
+    X = rng.standard_cauchy((700, 37))
+    assert_allclose(linkage(X, "ward"), hierarchy.linkage(X, "ward"), rtol=1e-9)

@@ -3,8 +3,10 @@ import pytest
 import sklearn.metrics
 from numpy.testing import assert_allclose
 
-from gpuclust.engine import reference
+from gpuclust.engine import devices, reference
 from gpuclust.metrics import pairwise_distances
+from tests import emulator
+from tests.emulator.machine import emulating
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "l2", "sqeuclidean"])
@@ -53,3 +55,12 @@ def test_cumls_values(rng):
     for metric in ("manhattan", "chebyshev", "cosine", "correlation", "hamming"):
         want = cuml.metrics.pairwise_distances(X.round(1), Y.round(1), metric)
         assert_allclose(pairwise_distances(X.round(1), Y.round(1), metric, device="cuda"), want, rtol=1e-6)
+
+
+def test_input_on_a_card_that_is_not_current(cuda):
+    if not emulator.installed():
+        pytest.skip("needs a second card")
+    with emulating(n_cards=2):
+        found = pairwise_distances(devices.cuda(1).upload(np.eye(2, dtype=np.float32)), metric="manhattan")
+        assert (found.dtype, devices.cuda(1).download(found).tolist()) == (np.float32, [[0, 2], [2, 0]])
+    devices.cuda.cache_clear()

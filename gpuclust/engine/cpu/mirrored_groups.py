@@ -28,7 +28,7 @@ from .simd import (
 )
 from .threads import parallel
 
-_SIDE = 2048  # of a square: large enough that laying out its operands costs a few percent
+_SIDE = 1024  # of a square: laying out its operands costs a few percent, and its memory is reused
 
 
 class _Progress(NamedTuple):

@@ -11,7 +11,22 @@ import numpy as np
 from ..dendrogram import Edges
 from ..jit import inlined, kernel, routine
 from ..points import Points
-from ..simd import bits, first_bits, item, largest, load, lowest_bit, mask_of, put, splat, where
+from ..simd import (
+    bits,
+    first_bits,
+    item,
+    largest,
+    load,
+    load_first,
+    lowest_bit,
+    mask_of,
+    maximum,
+    multiply_add,
+    put,
+    splat,
+    total,
+    where,
+)
 from .cloud import arrange
 from .tree import DEEPEST, PADDING, node_minima
 
@@ -27,13 +42,24 @@ class _Clusters(NamedTuple):
     node_sizes: np.ndarray  # each node's least, or infinity if it is empty
     chain: np.ndarray  # its length, then its positions
     stack: np.ndarray
+    doubled: np.ndarray  # the query with each coordinate twice, as a box has two ends
+    signs: np.ndarray  # 1 for a low end and -1 for a high one
 
 
 @inlined
-def _gap(state: _Clusters, point: int, node: int) -> float:
-    (d, pitch), sums = state.columns.shape, 0.0
+def _gap(state: _Clusters, node: int) -> float:
+    d, sums = len(state.columns), 0.0
+    if d >= _STEP:
+        squares = splat(0.0, _STEP)
+        for end in range(0, 2 * d, _STEP):
+            apart = load_first(state.boxes, 2 * node * d + end, 2 * d - end, _STEP) - load(
+                state.doubled, end, _STEP
+            )
+            outside = maximum(apart * load(state.signs, 0, _STEP), 0.0)
+            squares = multiply_add(outside, outside, squares)
+        return total(squares) * (1 - 1e-12)  # summed in another order than a distance
     for axis in range(d):
-        x, at = item(state.columns, axis * pitch + point), 2 * (node * d + axis)
+        x, at = item(state.doubled, 2 * axis), 2 * (node * d + axis)
         sums += max(item(state.boxes, at) - x, x - item(state.boxes, at + 1), 0.0) ** 2
     return sums
 
@@ -48,6 +74,8 @@ def _cheapest(state: _Clusters, point: int, favourite: int) -> tuple[float, int]
         favourite,
         1,
     )
+    for end in range(2 * d):
+        put(state.doubled, end, item(state.columns, end // 2 * pitch + point))
     if favourite >= 0:
         best = 0.0
         for axis in range(d):
@@ -60,7 +88,7 @@ def _cheapest(state: _Clusters, point: int, favourite: int) -> tuple[float, int]
         height -= 1
         node = item(state.stack, height)
         least, left = item(state.node_sizes, node), item(state.nodes, 4 * node + 2)
-        if least == np.inf or _gap(state, point, node) * (least * size / (least + size)) >= best:
+        if least == np.inf or _gap(state, node) * (least * size / (least + size)) >= best:
             continue
         if left >= 0:
             near = left if point < item(state.nodes, 4 * left + 1) else node - 1
@@ -69,16 +97,17 @@ def _cheapest(state: _Clusters, point: int, favourite: int) -> tuple[float, int]
             height += 2
             continue
         begin, end, sums = item(state.nodes, 4 * node), item(state.nodes, 4 * node + 1), splat(0.0, _STEP)
-        for axis in range(d):
-            apart = load(state.columns, axis * pitch + begin, _STEP) - item(
-                state.columns, axis * pitch + point
-            )
-            sums = sums + apart * apart
         sizes = load(state.sizes, begin, _STEP)
+        factors = sizes * size / (sizes + size)
+        for axis in range(d):
+            apart = load(state.columns, axis * pitch + begin, _STEP) - item(state.doubled, 2 * axis)
+            sums = sums + apart * apart
+            if axis % _STEP == _STEP - 1 and not bits(sums * factors < best) & bits(sizes > 0):
+                break
         others = (
             first_bits(end - begin) & bits(sizes > 0) & ~(1 << (point - begin) if begin <= point < end else 0)
         )
-        costs = where(mask_of(others, _STEP), sums * (sizes * size / (sizes + size)), np.inf)
+        costs = where(mask_of(others, _STEP), sums * factors, np.inf)
         if bits(costs < best):
             best = -largest(0 - costs)
             partner = begin + lowest_bit(bits(costs == best))
@@ -145,7 +174,16 @@ def ward_chain(centroids: np.ndarray, sizes: np.ndarray, n_merges: int) -> Edges
     n, (cloud, tree) = len(sizes), arrange(Points.of(centroids), None, _STEP)
     placed = np.append(sizes[cloud.order], np.zeros(PADDING))
     spaces = np.zeros(2 * n + 2, np.int64), np.empty(DEEPEST + 2, np.int64)
-    state = _Clusters(*tree, cloud.columns, placed, node_minima(tree, placed), *spaces)
+    doubled = np.zeros(2 * centroids.shape[1] + _STEP)
+    state = _Clusters(
+        *tree,
+        cloud.columns,
+        placed,
+        node_minima(tree, placed),
+        *spaces,
+        doubled,
+        np.resize([1.0, -1.0], _STEP),
+    )
     out, step = (
         Edges(np.empty((n_merges, 2), np.int32), np.empty(n_merges)),
         _VALUES_BETWEEN_INTERRUPTS // centroids.size + 16,
