@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .. import __version__
-from ..tables.write import atomically
+from ..tables.atomic import atomically
 from .values import Decoder, Encoder
 
 FORMAT, VERSION = "gpuclust model", 1

@@ -1,11 +1,8 @@
 """The input's rows with their labels, written so that an interruption leaves the old file or the new."""
 
 import codecs
-import contextlib
 import gzip
 import os
-import uuid
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
@@ -14,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from . import images
+from .atomic import atomically
 from .limits import check_memory
 from .parquet import Piece, write_pieces
 from .table import Dialect, Table, unique_names
@@ -70,23 +68,6 @@ def check_format(path: Path, table: Table) -> None:
                 raise ValueError(f"Excel holds {_EXCEL_CHARACTERS:,} characters in a cell at most.")
         except ValueError as error:
             raise ValueError(f"{path}: {error} Use .csv or .parquet.") from None
-
-
-@contextlib.contextmanager
-def atomically(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a file that takes the place of ``path``, with its permissions, if the block succeeds."""
-    target = path.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield file
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(f"{path}: it could not be written: {error.strerror or error}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_table(path: Path, table: Table, added: dict[str, np.ndarray]) -> list[str]:
