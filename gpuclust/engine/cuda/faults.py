@@ -15,10 +15,14 @@ class WatchedRuntime(Runtime):
         self.fault_unread = False  # set after each launch of a kernel that may set the flag
 
     def download(self, array: Array) -> np.ndarray:
+        self.check()
+        return super().download(array)
+
+    def check(self) -> None:
+        """Wait for any kernel that may set the flag, and raise if one has."""
         if self.fault_unread:
             self.fault_unread = False
             self.raise_if(bool(super().download(self.fault)[0]))
-        return super().download(array)
 
     def raise_if(self, faulted: bool) -> None:
         if faulted:

@@ -31,6 +31,8 @@ _ANY_TIE = Summary()  # no labels to rank equally near rows by
 
 
 class CudaIndex:
+    """Searches by radius check their bounds at once: Dask's workers fetch results without ``download``."""
+
     def __init__(self, points: Points, weights: Array | None, measure: Measure) -> None:
         if points.n > 2**31 - 128:
             raise ValueError(f"An index on a GPU holds fewer than 2**31 - 127 rows, not {points.n}.")
@@ -46,10 +48,13 @@ class CudaIndex:
     def weights_within(self, radius: float, enough: float, queries: Block | None = None) -> Array:
         asked = self._finder.own if queries is None else self._finder.place(self._points_of(queries))
         totals, _ = components.weigh(self._finder, self._weights, radius, enough, asked)
+        self._device.check()
         return scatter(self._device, totals, asked.rows)
 
     def radius_components(self, radius: float, enough: float) -> Clusters:
-        return components.radius_components(self._finder, self._weights, radius, enough)
+        clusters = components.radius_components(self._finder, self._weights, radius, enough)
+        self._device.check()
+        return clusters
 
     def lowest_within(self, queries: Block, radius: float, labels: Array) -> Array:
         device, finder = self._device, self._finder
@@ -57,6 +62,7 @@ class CudaIndex:
         summary = summarise(finder, gather(device, labels, finder.own.rows), None)
         lowest = full(device, len(asked.rows), -1, np.int32)
         finder.search(Job(Kind.LOWEST, radius, summary=summary, found=lowest), asked, asked.all)
+        device.check()
         return scatter(device, lowest, asked.rows)
 
     def kth_distances(self, k: int, queries: Block | None = None) -> Array:

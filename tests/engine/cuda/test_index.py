@@ -81,14 +81,20 @@ def test_a_block_moves_on_only_to_the_precision_that_it_needs(tensor_card, monke
 
 
 @pytest.mark.parametrize("factor", [0, 2], ids=["scores too low", "scores too high"])
-def test_a_broken_bound_raises_at_the_next_wait(card, factor, rng):
+def test_a_broken_bound_raises_before_a_result_can_be_read(card, factor, rng):
     searched = block_of(card, rng.standard_normal((100, 16))).index(2)
     singles, halves, biases = searched._finder.own.args[4:7]
     broken = singles if halves is None else biases
     broken.set(card.download(broken) * np.float32(factor))
-    found = searched.weights_within(1.0, np.inf)
-    with pytest.raises(RuntimeError, match="outside its error bound"):
-        card.download(found)
+    queries, labels = block_of(card, rng.standard_normal((9, 16))), card.zeros(100, np.int32)
+    for search in (
+        lambda: card.download(searched.kth_distances(2)),
+        lambda: searched.weights_within(1.0, np.inf),
+        lambda: searched.radius_components(1.0, 2),
+        lambda: searched.lowest_within(queries, 1.0, labels),
+    ):
+        with pytest.raises(RuntimeError, match="outside its error bound"):
+            search()
 
 
 @pytest.mark.parametrize("kind", ["ties", "bursts", "sentinels", "constant"])
