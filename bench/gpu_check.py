@@ -1,6 +1,6 @@
 """Everything that needs a real GPU, offline and unattended: ``python -m bench.gpu_check [PART ...]``.
 
-Each part runs in its own process under a time limit, so a crash or a hang costs only that part.
+Each part runs in processes of its own under a time limit, so a crash or a hang costs only that part.
 Results are written after each part; running some parts alone keeps the others' from the same commit.
 """
 
@@ -13,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -21,11 +23,18 @@ from gpuclust.engine import devices
 
 ROOT = Path(__file__).parent.parent
 _BOUND, _HUGE = "tests/engine/cuda/test_filter_bound.py", "tests/test_huge_input.py"
+_THREAD_COUNTS = "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
+# A shell's background job ignores interrupts, and its children would inherit that.
+_INTERRUPTIBLY = (
+    "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+    "os.execvp(sys.argv[1], sys.argv[1:])"
+)
 
 
 class Part(NamedTuple):
     command: list[str]
     seconds: int  # the limits add up to under 8 minutes
+    shares: Sequence[Sequence[str]] = ((),)  # more arguments, for each of the processes that run side by side
 
 
 def _pytest(*arguments: str) -> list[str]:
@@ -38,8 +47,22 @@ def _sanitized(tool: str) -> list[str]:
     return ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *check]
 
 
+def _dealt(files: Sequence[Path], n_shares: int) -> list[list[str]]:
+    """Return the options that make each of several pytest processes ignore the others' files."""
+    return [
+        [f"--ignore={file}" for i, file in enumerate(files) if i % n_shares != share]
+        for share in range(n_shares)
+    ]
+
+
+# Compiling and the float64 references keep a core busy and leave the card idle, so the tests share it.
+_N_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+_TEST_SHARES = _dealt(sorted(ROOT.glob("tests/**/test_*.py")), min(max(_N_CORES // 2, 1), 6))
+
 PARTS = {
-    "tests": Part(_pytest("-m", "cuda and not nvrtc", f"--ignore={_BOUND}", f"--ignore={_HUGE}"), 170),
+    "tests": Part(
+        _pytest("-m", "cuda and not nvrtc", f"--ignore={_BOUND}", f"--ignore={_HUGE}"), 170, _TEST_SHARES
+    ),
     "memcheck": Part(_sanitized("memcheck"), 35),
     "racecheck": Part(_sanitized("racecheck"), 35),
     "bound": Part(_pytest(_BOUND), 30),
@@ -48,17 +71,16 @@ PARTS = {
 }
 
 
-def _execute(command: list[str], seconds: int, log: Path) -> int | None:
+def _execute(command: list[str], seconds: int, log: Path, environment: dict[str, str]) -> int | None:
     """Return the exit code, or None after the limit. An interrupt lets pytest write its report first."""
     with log.open("w") as output:
         process = subprocess.Popen(
-            command,
+            [sys.executable, "-c", _INTERRUPTIBLY, *command],
             cwd=ROOT,
+            env=os.environ | environment,
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-            # A shell's background job ignores interrupts, and its children would inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
         return process.wait(seconds - 3)
@@ -92,9 +114,21 @@ def _read_report(report: Path) -> dict[str, Any]:
 def run_part(part: Part) -> dict[str, Any]:
     if not shutil.which(part.command[0]):
         return {"passed": 0, "failures": [], "skipped": f"{part.command[0]} is not on the PATH"}
+    start, n = time.perf_counter(), len(part.shares)
+    threads = dict.fromkeys(_THREAD_COUNTS if n > 1 else (), str(max(_N_CORES // n, 2)))
+    with ThreadPoolExecutor(n) as pool:
+        first, *rest = pool.map(lambda share: _run_share(part, share, threads), part.shares)
+    for other in rest:
+        first["passed"] += other["passed"]
+        first["failures"] += other["failures"]
+    return first | {"seconds": round(time.perf_counter() - start, 1)}
+
+
+def _run_share(part: Part, share: Sequence[str], environment: dict[str, str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        report, log, start = Path(folder, "report"), Path(folder, "log"), time.perf_counter()
-        code = _execute([word.replace("{report}", str(report)) for word in part.command], part.seconds, log)
+        report, log = Path(folder, "report"), Path(folder, "log")
+        command = [word.replace("{report}", str(report)) for word in (*part.command, *share)]
+        code = _execute(command, part.seconds, log, environment)
         outcome = _read_report(report) if report.exists() else {"passed": int(code == 0), "failures": []}
         output = log.read_text(errors="replace").replace(str(ROOT), ".")
     if code is None:
@@ -102,7 +136,7 @@ def run_part(part: Part) -> dict[str, Any]:
     elif code and not outcome["failures"]:
         outcome["failures"].append(f"exit code {code}: {output[-600:]}")
     print(output[-6000:], flush=True)
-    return outcome | {"seconds": round(time.perf_counter() - start, 1)}
+    return outcome
 
 
 def _commit() -> str:

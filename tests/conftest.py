@@ -1,6 +1,7 @@
 """Tests that take ``device`` run on the CPU and on CUDA: a real GPU if there is one, else the emulator."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,9 @@ REAL_GPU = devices.count_present_gpus() > 0
 if not REAL_GPU:
     emulator.install()
 os.environ["GPUCLUST_DEVICE"] = "cpu"
+_LACKING = re.compile(
+    r"ModuleNotFoundError: (?:No module named '|import of )(pyarrow|matplotlib|jinja2|PIL)\b"
+)
 
 settings.register_profile(
     "seeded",
@@ -29,6 +33,23 @@ settings.load_profile("seeded")
 
 def pytest_report_header():
     return f"cuda: {'a real GPU' if REAL_GPU else 'emulated'}"
+
+
+class _SkipIfLacking:
+    """A GPU host may lack the packages for files and figures. Their tests skip there, but not in CI."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector):
+        report = yield
+        lacking = report.failed and _LACKING.search(str(report.longrepr))
+        if lacking and not os.environ.get("CI"):
+            report.outcome, report.longrepr = "skipped", (str(collector.path), 0, f"needs {lacking[1]}")
+        return report
+
+
+def pytest_configure(config):
+    # A hook of this file would not be called for a folder whose own conftest.py fails.
+    config.pluginmanager.register(_SkipIfLacking())
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,7 +10,7 @@ from bench import gpu_check
 from bench.jobs import cpu_jobs
 from bench.race import OURS, Field, Job, describe, race
 from tests import emulator
-from tests.processes import run_python
+from tests.processes import output_of, run_python
 
 
 def test_the_gpu_check_counts_every_kind_of_outcome_and_goes_on(tmp_path):
@@ -34,6 +34,26 @@ def test_a_file_that_cannot_be_imported_costs_only_its_own_tests(tmp_path):
     (tmp_path / "test_good.py").write_text("def test_good(): pass")
     outcome = gpu_check.run_part(gpu_check.Part(gpu_check._pytest(str(tmp_path)), 60))
     assert (outcome["passed"], len(outcome["failures"])) == (1, 1)
+
+
+def test_shares_run_every_file_once(tmp_path):
+    files = [tmp_path / f"test_{i}.py" for i in range(3)]
+    for i, file in enumerate(files):
+        file.write_text(f"def test_it(): assert {i} != 1")
+    part = gpu_check.Part(gpu_check._pytest(str(tmp_path)), 60, gpu_check._dealt(files, 2))
+    outcome = gpu_check.run_part(part)
+    assert (outcome["passed"], len(outcome["failures"])) == (2, 1)
+
+
+def test_a_bare_host_has_all_that_the_gpu_check_needs():
+    code = """
+        import sys
+        sys.modules.update(dict.fromkeys(["pyarrow", "matplotlib", "jinja2", "PIL", "dask", "psutil"]))
+        import bench.compare, gpuclust, gpuclust.cli.check, gpuclust.cli.info, pytest
+        gpuclust.save, gpuclust.load, gpuclust.explain
+        sys.exit(pytest.main(["-q", "--co", "tests", "--ignore=tests/engine", "--ignore=tests/emulator"]))
+    """
+    assert "test_check_passes" in output_of(code, CI=None)
 
 
 def test_a_part_can_be_interrupted_in_a_background_job():
