@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .features import EARTH_RADIUS
-from .fitting import LENGTHS, Fitted
+from .fitting import Fitted
 from .preparation import ON_FLAGS, Prepared
 from .profiles import Profiles, readable
+from .request import LENGTHS
 from .scoring import Scores
 
 _MOST_NAMED = 12

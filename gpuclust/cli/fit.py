@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..analysis.catalogue import DISTRIBUTED, METHODS, method_name
-from ..analysis.fitting import Request, fit
+from ..analysis.fitting import fit
 from ..analysis.model import TableModel, confidences, spread_out
 from ..analysis.outcome import Outcome
 from ..analysis.preparation import Prepared, prepare
 from ..analysis.profiles import profiles_of
+from ..analysis.request import Request
 from ..analysis.scoring import Scores, agreement, scores_of
 from ..engine import devices
 from ..metrics.space import geometry_of

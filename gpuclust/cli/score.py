@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from ..analysis.fitting import with_metric_params
 from ..analysis.outcome import column_facts, column_record
 from ..analysis.preparation import prepare
+from ..analysis.request import with_metric_params
 from ..analysis.scoring import agreement, scores_of
 from ..metrics.geometry import Geometry
 from .console import show, show_json

@@ -63,4 +63,3 @@ def test_input_on_a_card_that_is_not_current(cuda):
     with emulating(n_cards=2):
         found = pairwise_distances(devices.cuda(1).upload(np.eye(2, dtype=np.float32)), metric="manhattan")
         assert (found.dtype, devices.cuda(1).download(found).tolist()) == (np.float32, [[0, 2], [2, 0]])
-    devices.cuda.cache_clear()
