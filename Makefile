@@ -6,7 +6,7 @@ export GPUCLUST_DATA ?= $(abspath $(wildcard ../shared/data))
 # Where these are set they pin OpenBLAS to old kernels, and the peers run slow.
 FULL_SPEED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
-.PHONY: demo test lint compare asv asv-check gpu-check
+.PHONY: demo test drop-in lint compare asv asv-check gpu-check
 
 demo: $(VENV)/package
 	mkdir -p build
@@ -15,6 +15,9 @@ demo: $(VENV)/package
 
 test: $(VENV)/tools
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+
+drop-in: $(VENV)/tools
+	$(BIN)/python -m tests.dropin $(ARGS)
 
 lint: $(VENV)/tools
 	$(BIN)/ruff check .

@@ -21,7 +21,7 @@ class BatchSampler:
 
     def __init__(self, n_samples: int, weights: np.ndarray | None, random: np.random.RandomState) -> None:
         self._n_samples, self._random = n_samples, random
-        self._running = None if weights is None else np.cumsum(weights)
+        self._running = None if weights is None or not np.ptp(weights) else np.cumsum(weights)
 
     def batch(self, size: int) -> np.ndarray:
         uniforms = self._random.random_sample(size)

@@ -29,8 +29,8 @@ class DBSCAN(ClusterMixin, NeighborEstimator):
         with blanks) and "precomputed" (dense or sparse). A function of two rows runs on the CPU, and
         fills a matrix.
     metric_params : dict, default=None
-        ``p`` for "minkowski", ``VI`` or ``V`` for "mahalanobis", ``period`` for "circular", or a
-        function's keywords.
+        ``p`` for "minkowski", ``VI`` or ``V`` for "mahalanobis", the variances ``V`` for "seuclidean",
+        ``period`` for "circular", or a function's keywords.
     p : float, default=None
         The order of "minkowski"; None means 2.
     algorithm, leaf_size, n_jobs

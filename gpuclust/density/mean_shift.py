@@ -39,7 +39,7 @@ _ESTIMATE_RULES = {
 
 def _bandwidth(block: Block, quantile: float) -> float:
     k = max(int(len(block.X) * quantile), 1)
-    return float(np.sqrt(block.device.download(block.index(2).kth_distances(k))).mean())
+    return np.sqrt(block.device.download(block.index(2).kth_distances(k))).mean()
 
 
 def estimate_bandwidth(

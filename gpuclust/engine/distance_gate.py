@@ -40,9 +40,8 @@ def _admit(X: Any, estimator: Any, reset: bool, what: str) -> Any:
             matrix, np.float32 if matrix.dtype.str[1:] == "f4" else np.float64, ("C", "A", "E")
         )
     if reset and matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(
-            f"Precomputed matrix must be square. Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix."
-        )
+        kind = "distance" if what == "distances" else "affinity"
+        raise ValueError(f"The precomputed {kind} matrix must be square, but has shape {matrix.shape}.")
     if estimator is not None:
         match_columns(estimator, X if hasattr(X, "columns") else matrix, reset)
     _check_values(matrix, what)
@@ -79,8 +78,8 @@ def _check_symmetry(matrix: np.ndarray) -> None:
             allowed = _ROUNDING * upper.max(where=upper < np.inf, initial=0)
             for row, column in np.argwhere((upper > lower + allowed) | (lower > upper + allowed))[:1]:
                 raise ValueError(
-                    f"Precomputed distances must be symmetric, but row {top + row}, column "
-                    f"{left + column} holds "
+                    "The precomputed distance matrix's values must be symmetric, but "
+                    f"row {top + row}, column {left + column} holds "
                     f"{upper[row, column]:g} and its mirror image {lower[row, column]:g}."
                 )
 

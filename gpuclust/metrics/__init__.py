@@ -4,6 +4,7 @@ from .gower import Gower
 from .information import (
     adjusted_mutual_info_score,
     completeness_score,
+    homogeneity_completeness_v_measure,
     homogeneity_score,
     mutual_info_score,
     normalized_mutual_info_score,
@@ -16,6 +17,7 @@ from .pair_counts import (
     contingency_matrix,
     fowlkes_mallows_score,
     n_partitions,
+    pair_confusion_matrix,
     rand_score,
 )
 from .pairwise import pairwise_distances
@@ -35,12 +37,14 @@ __all__ = [
     "dbcv_score",
     "dunn_index",
     "fowlkes_mallows_score",
+    "homogeneity_completeness_v_measure",
     "homogeneity_score",
     "inertia",
     "match_labels",
     "mutual_info_score",
     "n_partitions",
     "normalized_mutual_info_score",
+    "pair_confusion_matrix",
     "pairwise_distances",
     "purity_score",
     "r_squared",

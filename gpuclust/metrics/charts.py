@@ -62,6 +62,13 @@ def origin_rows(n_samples: int) -> np.ndarray:
     return np.arange(0, n_samples, n_samples // 100 + 1)
 
 
+def diagonal_covariance(variances: Any) -> np.ndarray:
+    """Return the covariance under which Mahalanobis's distance is the standardised Euclidean one."""
+    if np.ndim(variances) != 1 or (variances := small_array(variances, "V")).min() <= 0:
+        raise ValueError("metric='seuclidean' needs V: a positive variance for each column.")
+    return np.diag(variances)
+
+
 def whitening(X: np.ndarray, V: Any = None, VI: Any = None) -> dict[str, np.ndarray]:
     """Return an origin and whitening axes, from a covariance, its inverse, or else the covariance of X."""
     (n, d), origin = X.shape, np.median(X[origin_rows(len(X))], axis=0)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from ..engine import devices, host
+from ..engine.gate import check_room
 from ..parameters import DEVICE, check_parameters
 from .geometry import METRIC, Geometry
 from .labels import encode
@@ -67,10 +69,28 @@ def scored_geometry(metric: Any, device: str, metric_params: dict[str, Any]) -> 
     return Geometry.of(metric, None, metric_params)
 
 
+def _completed(graph: Any) -> np.ndarray:
+    """Going sparse drops the zeros between copies of a row. Any other gap is unknown, and is not a 0."""
+    n, advice = graph.shape[0], "Pass the rows and their metric."
+    check_room(devices.cpu(), 8 * n * n, f"A score needs every distance, and holding {n:,} x {n:,}", advice)
+    matrix = graph.toarray()
+    firsts = host.first_copies(matrix)
+    for row in range(n):
+        unknown = firsts != firsts[row]
+        unknown[graph.indices[graph.indptr[row] : graph.indptr[row + 1]]] = False
+        if unknown.any():
+            raise ValueError(
+                f"A score needs every distance, but row {row} has none to row {unknown.argmax()}. {advice}"
+            )
+    return matrix
+
+
 def scored_space(X: Any, metric: Any, device: str, metric_params: dict[str, Any]) -> Space:
     space = Space.of(X, scored_geometry(metric, device, metric_params), device)
-    if not space.data and (issparse(space.points) or space.points.max() == np.inf):
-        raise ValueError("A score needs every distance, dense and finite.")
+    if issparse(space.points):
+        space = space._replace(points=_completed(space.points))
+    if not space.data and space.points.max() == np.inf:
+        raise ValueError("A score needs every distance, and finite.")
     if (
         not space.data
         and space.points.diagonal().max() > 100 * np.finfo(space.points.dtype).eps * space.points[0].max()

@@ -5,6 +5,7 @@ The engine works in reduced distances, such as squares. ``restore`` gives the di
 
 import functools
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ _MEANINGS = {
 }
 _ALIASES = {
     "l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev", "p": "minkowski",
-    "matching": "hamming",
+    "matching": "hamming", "seuclidean": "mahalanobis",
 }  # fmt: skip
 METRIC = one_of(*_MEANINGS, *_ALIASES) | Rule(lambda value: isinstance(value, Gower), "a Gower") | CALLABLE
 _INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
@@ -72,6 +73,15 @@ class Geometry(NamedTuple):
         meaning = _MEANINGS[name]
         if unknown := sorted(set(options) - set(() if isinstance(metric, Gower) else meaning.options)):
             raise ValueError(f"metric={metric!r} does not take the metric_params {unknown}.")
+        if metric == "seuclidean":
+            options = {"V": charts.diagonal_covariance(options.get("V"))}
+        if p is not None and options.get("p", p) != p:
+            warnings.warn(
+                "Parameter p is found in metric_params. "
+                "The corresponding parameter from __init__ is ignored.",
+                SyntaxWarning,
+                stacklevel=2,
+            )
         order = meaning.p or options.pop("p", 2 if p is None else p)
         if not order > 0:
             raise ValueError(f"The Minkowski order p must be over 0. Got {order}.")

@@ -107,12 +107,20 @@ def completeness_score(labels_true: Any, labels_pred: Any) -> float:
     return mutual / second if second else 1.0
 
 
+def homogeneity_completeness_v_measure(
+    labels_true: Any, labels_pred: Any, *, beta: float = 1.0
+) -> tuple[float, float, float]:
+    """Return the homogeneity, the completeness and the V-measure, from one count of the overlaps."""
+    check_parameters("homogeneity_completeness_v_measure", {"beta": real(0)}, locals())
+    first, second, mutual = _Entropies.of(overlaps_of(labels_true, labels_pred))
+    pure, whole = (mutual / entropy if entropy else 1.0 for entropy in (first, second))
+    return pure, whole, (1 + beta) * pure * whole / (beta * pure + whole) if pure * whole else 0.0
+
+
 def v_measure_score(labels_true: Any, labels_pred: Any, *, beta: float = 1.0) -> float:
     """Return the harmonic mean of homogeneity and completeness, in which the latter weighs ``beta``."""
     check_parameters("v_measure_score", {"beta": real(0)}, locals())
-    first, second, mutual = _Entropies.of(overlaps_of(labels_true, labels_pred))
-    pure, whole = (mutual / entropy if entropy else 1.0 for entropy in (first, second))
-    return (1 + beta) * pure * whole / (beta * pure + whole) if pure * whole else 0.0
+    return homogeneity_completeness_v_measure(labels_true, labels_pred, beta=beta)[2]
 
 
 def variation_of_information(labels_true: Any, labels_pred: Any) -> float:

@@ -1,6 +1,7 @@
 """Labels of any hashable type as small integers, and the table of how two labellings overlap."""
 
 import contextlib
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,8 @@ def _dense_codes(integers: np.ndarray) -> Coded:
 def encode(labels: Any, name: str = "labels") -> Coded:
     labels = to_host(labels)
     array = np.asarray(labels) if hasattr(labels, "__array__") else np.fromiter(labels, object)
+    if array.ndim == 1 and len(array) and isinstance(array[0], list | np.ndarray):  # a tuple is a label
+        array = np.array(array.tolist(), object)
     if array.ndim != 1:
         raise ValueError(f"{name} must be 1D: shape is {array.shape}")
     if array.dtype.kind in "iub" and len(array):
@@ -58,7 +61,10 @@ def encode(labels: Any, name: str = "labels") -> Coded:
 
     codes, values = pd.factorize(array)
     for row in np.flatnonzero(codes < 0)[:1]:
-        raise ValueError(f"{name} has a missing value at row {row}.")
+        raise ValueError(f"{name} contains NaN or another missing value at row {row}.")
+    if values.dtype.kind in "fO":
+        for row in np.flatnonzero(((values == math.inf) | (values == -math.inf))[codes])[:1]:
+            raise ValueError(f"{name} contains infinity at row {row}.")
     order = np.arange(len(values))
     with contextlib.suppress(TypeError):  # labels of mixed types stay in the order met
         order = values.argsort()

@@ -48,6 +48,12 @@ def contingency_matrix(
     return matrix if sparse else matrix.toarray() if eps is None else matrix.toarray() + eps
 
 
+def pair_confusion_matrix(labels_true: Any, labels_pred: Any) -> np.ndarray:
+    """Return the ordered pairs that are apart (0) or together (1): by row in truth, by column predicted."""
+    both, first, second, every = _Pairs.of(labels_true, labels_pred)
+    return 2 * np.array([[every + both - first - second, second - both], [first - both, both]], np.int64)
+
+
 def rand_score(labels_true: Any, labels_pred: Any) -> float:
     """Return the share of pairs that are together in both partitions, or apart in both."""
     both, first, second, every = _Pairs.of(labels_true, labels_pred)

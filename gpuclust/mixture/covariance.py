@@ -101,9 +101,9 @@ def whiteners_of(kind: str, covariances: np.ndarray, means: np.ndarray, reg_cova
             "the shared covariance" if kind == "tied" else f"the covariance of component {singular.argmax()}"
         )
         raise ValueError(
-            "Fitting the mixture model failed because some components have ill-defined empirical covariance: "
-            f"{which} is singular, as its rows are too few, identical or collinear. "
-            "Increase reg_covar, or decrease the number of components."
+            "Fitting the mixture model failed because some components have ill-defined empirical covariance "
+            "(for instance caused by singleton or collapsed samples). Try to decrease the number of "
+            f"components, increase reg_covar, or scale the input data. Here {which} is singular."
         )
     return found.reshape(covariances.shape)
 

@@ -243,7 +243,8 @@ class GaussianMixture(DensityMixin, Estimator):
                 )
             if abs(weights.sum() - 1) > 1e-6:
                 raise ValueError(
-                    f"The parameter 'weights' should be normalized, but adds up to {weights.sum():.5f}"
+                    "The parameter 'weights' should be normalized, "
+                    f"but got sum(weights) = {weights.sum():.5f}"
                 )
         if self.means_init is not None:
             given["means"] = _of_shape(self.means_init, "means", (k, d))

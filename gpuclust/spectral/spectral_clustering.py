@@ -1,5 +1,6 @@
 """The SpectralClustering estimator."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -226,6 +227,10 @@ class SpectralClustering(ClusterMixin, SpaceEstimator):
             raise ValueError(
                 f"The graph is in {n_pieces} pieces, so it does not say how to make n_clusters={k}: "
                 f"{advice}, or ask for {n_pieces} clusters."
+            )
+        if n_pieces > 1 and k > 1:
+            warnings.warn(
+                f"Graph is not fully connected: the clusters will follow its {n_pieces} pieces.", stacklevel=3
             )
         if k == 1 or n_pieces == k:
             return (pieces if laplacian.order is None else pieces[laplacian.order.argsort()]) * (k > 1)
