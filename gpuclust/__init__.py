@@ -4,6 +4,8 @@ Names load on first use, so that ``import gpuclust`` and ``gpuclust --help`` are
 """
 
 import importlib
+import os
+import threading
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -61,12 +63,23 @@ _HOMES = {
 _MODULES = ["metrics", "plot"]
 __all__ = [*_HOMES, *_MODULES]
 
+# Threads that enter one package by different modules wait for each other's import locks, and Python ends
+# the deadlock by handing one of them a half-made module.
+_importing = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: globals().update(_importing=threading.RLock()))
+
+
+def _imported(module: str) -> Any:
+    with _importing:
+        return importlib.import_module(module, __name__)
+
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return importlib.import_module(f".{name}", __name__)
+        return _imported(f".{name}")
     if name in _HOMES:
-        globals()[name] = getattr(importlib.import_module(_HOMES[name], __name__), name)
+        globals()[name] = getattr(_imported(_HOMES[name]), name)
         return globals()[name]
     raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 _CGROUP = Path("/sys/fs/cgroup")
+_CAPS = {"Max address space": "VmSize:", "Max data size": "VmData:"}  # ulimit -v and -d, and what each counts
 _ALWAYS_FITS = 1 << 26  # bytes of host memory too few to be worth asking about
 
 
@@ -17,7 +18,7 @@ def _figure(path: Path, key: str = "") -> int | None:
 
 
 def free_memory() -> int:
-    """Return the available bytes on Linux, within a container's limit; elsewhere, the installed bytes."""
+    """Return the available bytes on Linux, within any limits; elsewhere, the installed bytes."""
     available = _figure(Path("/proc/meminfo"), "MemAvailable:")
     if available is None:  # Windows refuses an allocation that cannot fit by itself
         return (
@@ -26,7 +27,11 @@ def free_memory() -> int:
             else sys.maxsize
         )
     limit, used = _figure(_CGROUP / "memory.max"), _figure(_CGROUP / "memory.stat", "anon ")
-    return min(available * 1024, sys.maxsize if limit is None else limit - (used or 0))
+    rooms = [available * 1024, sys.maxsize if limit is None else limit - (used or 0)]
+    for cap, taken in _CAPS.items():
+        if (limit := _figure(Path("/proc/self/limits"), cap)) is not None:
+            rooms.append(limit - 1024 * (_figure(Path("/proc/self/status"), taken) or 0))
+    return max(min(rooms), 0)
 
 
 def room_on(device: Any, wanted: int) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ..engine.arrays import is_on_dask, to_host
+from ..engine.arrays import is_on_dask, is_on_gpu, to_host
 from ..engine.gate import refuse_dask
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -55,6 +55,22 @@ def has_text(X: Any) -> bool:
     ):
         return False
     return any(contents(column) not in ("numbers", "flags") for _, column in frame_of(X).items())
+
+
+def has_long_integers(X: Any) -> bool:
+    """Whether a host table has integers, such as hashes, that float64 may round to the same number."""
+    if is_on_dask(X) or is_on_gpu(X) or issparse(X) or np.ndim(X) != 2:
+        return False
+    columns = [X] if isinstance(X, np.ndarray) and X.dtype != object else _typed_columns(X)
+    return any(
+        each.dtype.kind in "iu" and each.size and max(int(each.max()), -int(each.min())) > 2**53
+        for each in columns
+    )
+
+
+def _typed_columns(X: Any) -> list[pd.Series]:
+    columns = (column.infer_objects() for _, column in frame_of(X).items())
+    return [column.dropna() for column in columns if column.dtype.kind in "iu"]
 
 
 def without_blanks(column: pd.Series) -> pd.Series:

@@ -98,9 +98,10 @@ class Geometry(NamedTuple):
         """Return this, fitted to the tables if it reads columns that are not numbers."""
         gower = self.options.get("gower")
         if self.metric == "hamming" and not self.width:
-            from .columns import frame_of, has_text
+            from .columns import frame_of, has_long_integers, has_text
 
-            gower = Gower(dict.fromkeys(frame_of(X).columns, "nominal")) if has_text(X) else None
+            are_names = has_text(X) or has_long_integers(X)
+            gower = Gower(dict.fromkeys(frame_of(X).columns, "nominal")) if are_names else None
         if self.width or gower is None:
             return self
         gower = gower.fitted_copy(X, Y)

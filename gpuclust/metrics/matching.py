@@ -45,6 +45,10 @@ def match_labels(reference: Any, labels: Any) -> Any:
     real = ~old_noise[table.rows] & ~new_noise[table.columns]
     table = Overlaps(table.rows[real], table.columns[real], table.counts[real], *table[3:])
     integral = old.values.dtype.kind in "iu" or all(isinstance(value, int) for value in old.values)
+    first = max(
+        (int(value) for value in old.values if isinstance(value, int | float | np.number)), default=-1
+    )
+    integral = integral and first + len(new.values) < 2**63  # else the names are Python's integers
     names, unnamed = np.full(len(new.values), -1, np.int64 if integral else object), ~new_noise
     if real.any():
         matched = _best_matching(table)
@@ -52,10 +56,7 @@ def match_labels(reference: Any, labels: Any) -> Any:
             old.values[table.rows[matched]],
             False,
         )
-    first = max(
-        (int(value) for value in old.values if isinstance(value, int | float | np.number)), default=-1
-    )
-    names[unnamed] = np.arange(unnamed.sum()) + max(first + 1, 0)
+    names[unnamed] = np.arange(unnamed.sum(), dtype=names.dtype) + max(first + 1, 0)
     return home_of(labels).upload(names[new.codes]) if integral else names[new.codes]
 
 

@@ -66,7 +66,19 @@ def pairwise_distances(
     else:
         data, other = _admit_both(X, Y, device)
         geometry = geometry.fitted(_together(data, other) if geometry.metric == "mahalanobis" else data)
-    return data.deliver(_distances(geometry, data, other))
+    with np.errstate(over="ignore"):
+        found = _distances(geometry, data, other)
+    if data.dtype == np.float32:
+        _check_float32(found, geometry, data, max(each.survey.largest for each in (data, other or data)))
+    return data.deliver(found)
+
+
+def _check_float32(found: Array, geometry: Geometry, data: Admitted, largest: float) -> None:
+    too_small = geometry.metric == "sqeuclidean" and 0 < largest < 1e-18
+    if too_small or (largest > 1e15 and data.rows.device.download(found).max() == np.inf):
+        raise ValueError(
+            f"Values near {largest:g} have distances past float32's range: pass float64, or rescale them."
+        )
 
 
 def _admit_both(X: Any, Y: Any, device: str) -> tuple[Admitted, Admitted | None]:

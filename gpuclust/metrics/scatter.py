@@ -105,6 +105,9 @@ def inertia(X: Any, labels: Any, q: float = 2, *, noise: Any = None, device: str
     rows, clusters, scatter = _scatter(X, labels, noise, device, 1)
     if q == 2:
         return scatter.inertia()
+    size = max(np.abs(scatter.offsets).max(), scatter.radii.max())
+    if size and abs(np.log10(size)) * q > 280:
+        raise ValueError(f"Distances near {size:g} cannot be raised to q={q:g} in float64: rescale X.")
 
     def powers(block: Block, own: Array) -> np.ndarray:
         codes, sums, step = block.device.download(own), np.zeros(2), _VALUES_AT_ONCE // block.X.shape[1] + 1

@@ -72,18 +72,20 @@ def _iterate(
     laplacian: Laplacian, flat: np.ndarray, vectors: np.ndarray, tolerance: float | None
 ) -> np.ndarray:
     inverse, goal = None if laplacian.inverse_is_dear else laplacian.inverse(), tolerance or _LOOSEST
+    # LOBPCG warns its caller that it has not converged yet. Under catch_warnings, fits in two threads would
+    # restore each other's filters, and leave the whole process silenced.
+    warnings.filterwarnings("ignore", category=UserWarning, module=f"{__name__}$")
     for _ in range(_MOST_TRIES):
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it has not converged yet
-            values, vectors, history = lobpcg(
-                laplacian.times,
-                vectors,
-                M=inverse,
-                Y=flat,
-                tol=goal,
-                maxiter=_STEPS_A_TRY,
-                largest=False,
-                retResidualNormsHistory=True,
-            )
+        values, vectors, history = lobpcg(
+            laplacian.times,
+            vectors,
+            M=inverse,
+            Y=flat,
+            tol=goal,
+            maxiter=_STEPS_A_TRY,
+            largest=False,
+            retResidualNormsHistory=True,
+        )
         residual, goal = (
             np.max(history[-1]),
             tolerance or min(max(_SHARE_OF_EIGENVALUE * values.max() / 2, _TIGHTEST), _LOOSEST),

@@ -24,7 +24,11 @@ _jit: Any = numba.njit  # its type stubs lack the options that we use
 
 
 class _FolderCache(FunctionCache):
-    """Numba watches only a function's own file, and would run stale copies of what it calls."""
+    """Numba watches only a function's own file, and would run stale copies of what it calls.
+
+    It also writes the index before the code, without a lock, so workers that compile at once can pair an
+    entry with code for other types or from older sources. Each file of code therefore says what it is for.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -32,8 +36,25 @@ class _FolderCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import its whole library of functions, which loaded loops do not need."""
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        key = self._index_key(signature, context.codegen())
+        try:
+            purpose, code = self._cache_file.load(key)
+        except Exception:  # absent, unreadable or cut short
+            return None
+        return self._impl.rebuild(context, code) if purpose == (_SOURCES.digest(), key) else None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not self._impl.check_cachable(compiled):
+            return
+        key = self._index_key(signature, compiled.codegen)
+        entry = (_SOURCES.digest(), key), self._impl.reduce(compiled)
+        with contextlib.suppress(OSError):  # a full disk only costs the next process some time
+            self._impl.locator.ensure_cache_path()
+            try:
+                self._cache_file.save(key, entry)
+            except Exception:  # the index is damaged, or names types that an upgrade has removed
+                self.flush()
+                self._cache_file.save(key, entry)
 
 
 def _without_collection(compile_: Callable[..., Any]) -> Callable[..., Any]:

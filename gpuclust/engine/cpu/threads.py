@@ -4,6 +4,7 @@ Numba's ``parallel=True`` is neither. The caller works too, and never waits for 
 not started, so a busy pool only makes a loop slower. Ctrl-C gets through between tasks.
 """
 
+import contextlib
 import os
 import queue
 import threading
@@ -55,11 +56,11 @@ class _Pool:
         self.growing = threading.Lock()
 
     def invite(self, job: _Job, n_helpers: int) -> None:
-        with self.growing:
+        with self.growing, contextlib.suppress(RuntimeError):  # the system may allow no more threads
             while self.size < n_helpers:
                 threading.Thread(target=self._serve, name="gpuclust", daemon=True).start()
                 self.size += 1
-        for _ in range(n_helpers):
+        for _ in range(min(n_helpers, self.size)):
             self.jobs.put(job)
 
     def _serve(self) -> None:
