@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from .density.mean_shift import MeanShift as MeanShift
     from .density.mean_shift import estimate_bandwidth as estimate_bandwidth
     from .density.optics import OPTICS as OPTICS
+    from .functions import dbscan as dbscan
+    from .functions import k_means as k_means
+    from .functions import mean_shift as mean_shift
+    from .functions import spectral_clustering as spectral_clustering
     from .hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from .hierarchy.trees import linkage as linkage
     from .mixture.fuzzy_cmeans import FuzzyCMeans as FuzzyCMeans
@@ -56,6 +60,10 @@ _HOMES = {
     "QuadraticDiscriminantAnalysis": ".classify.quadratic",
     "KNeighborsClassifier": ".classify.neighbors",
     "explain": ".analysis.explanation",
+    "dbscan": ".functions",
+    "k_means": ".functions",
+    "mean_shift": ".functions",
+    "spectral_clustering": ".functions",
     "choose_k": ".selection.choice",
     "save": ".saving.archive",
     "load": ".saving.archive",

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from .engine import devices
-from .engine.arrays import check_values, is_on_dask, result_dtype, to_host
+from .engine.arrays import check_values, is_on_dask, is_on_gpu, result_dtype, to_host
 from .engine.gate import match_columns
 from .engine.rows.sources import ArraySource, ParquetSource, Source
 from .engine.rows.streamed import block_rows, gathered, is_better_streamed
@@ -34,6 +34,11 @@ def blockwise(method: _Method) -> _Method:
                     _answers(_copy_without(self, "feature_names_in_"), method, source, device),
                     source.shape[0],
                 )
+        elif _is_sliceable(X):
+            device, shape = devices.choose(self.device, None, getattr(self, "device_", None)), X.shape
+            if is_better_streamed(np.broadcast_to(0.0, shape), np.dtype(np.float64), device):
+                size = block_rows(shape[1] + _width_of(self, method), np.dtype(np.float64), device)
+                return gathered(_answers_by_slices(self, method, X, size), shape[0])
         return method(self, X)
 
     return cast(_Method, call)
@@ -57,6 +62,20 @@ def _answers(model: Any, method: Callable[..., Any], source: Source, device: Any
             block = device.block(X)
             check_values(block, block.survey().largest, "X", i * size)
             raise ValueError(f"In the block that starts at row {i * size}: {error}") from None
+
+
+def _is_sliceable(X: Any) -> bool:
+    is_table = hasattr(X, "columns") or isinstance(X, np.ndarray)
+    return is_table and len(getattr(X, "shape", ())) == 2 and not is_on_gpu(X)
+
+
+def _answers_by_slices(model: Any, method: Callable[..., Any], X: Any, size: int) -> Iterator[np.ndarray]:
+    """Frames, and arrays that a metric reads on the host, go to the method as they are."""
+    for first in range(0, len(X), size):
+        try:
+            yield method(model, getattr(X, "iloc", X)[first : first + size])
+        except ValueError as error:
+            raise ValueError(f"In the block that starts at row {first}: {error}") from None
 
 
 def _lazily(model: Any, name: str, X: Any) -> Any:

@@ -12,7 +12,7 @@ LAYERS = [
     {"report", "saving"},
     {"analysis"},
     {"tables", "plot"},
-    {"selection"},
+    {"selection", "functions"},
     {"centroid", "mixture", "density", "hierarchy", "spectral", "classify", "metrics"},
     {"estimator", "blockwise", "parameters", "progress"},
     {"engine"},

@@ -1,10 +1,12 @@
 """scikit-learn's own checks, and the two that it leaves to us, on every public estimator."""
 
+import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import gpuclust
+from tests.reference.inputs import same_partition
 
 ESTIMATORS = [
     gpuclust.KMeans(3, n_init=2, max_iter=20),
@@ -53,3 +55,12 @@ def test_every_parameter_is_checked(estimator):
     for name in estimator.get_params():
         with pytest.raises(ValueError, match=f"The '{name}' parameter of {type(estimator).__name__} must be"):
             clone(estimator).set_params(**{name: object()}).fit([[0.0], [1.0], [2.0]], [0, 0, 1])
+
+
+def test_the_one_call_forms():
+    X = np.array([[0.0], [0.2], [9], [9.4]])
+    centers, labels, inertia, n_iter = gpuclust.k_means(X, 2, init=X[[0, 2]], return_n_iter=True)
+    assert (centers.ravel().tolist(), inertia, n_iter) == (pytest.approx([0.1, 9.2]), pytest.approx(0.1), 2)
+    assert [each.tolist() for each in gpuclust.dbscan(X, 0.3, min_samples=2)] == [[0, 1], [0, 0, -1, -1]]
+    assert same_partition(gpuclust.mean_shift(X, bandwidth=1)[1], labels)
+    assert same_partition(gpuclust.spectral_clustering(np.exp(-np.abs(X - X.T)), n_clusters=2), labels)

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import gpuclust
-from gpuclust.analysis import fitting
+from gpuclust.analysis import request
 from gpuclust.cli.main import main
 from tests.reference.inputs import groups, same_partition
 
@@ -85,7 +85,7 @@ def test_spectral_takes_a_few_rows(run):
 
 
 def test_hours_of_work_need_force(rng, say, monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_HOURS", 0)
+    monkeypatch.setattr(request, "_MOST_HOURS", 0)
     np.save("in.npy", rng.random((50, 32)))
     code, err = say("fit in.npy -m hdbscan")
     assert (code, "--force" in err) == (2, True)

@@ -83,6 +83,14 @@ def test_every_predict(device, cramp, monkeypatch):
         assert (found.dtype, isinstance(found, np.memmap)) == (values.dtype, values.nbytes > 5000)
 
 
+def test_frames_are_predicted_in_slices(device, cramp):
+    table = pd.DataFrame(X, index=np.arange(len(X))[::-1] / 2).add_prefix("x")
+    models = gpuclust.KMeans(4).fit(table), gpuclust.KMedoids(4, metric="gower").fit(table[:60])
+    want = [model.transform(table) for model in models]
+    cramp()
+    assert_allclose([model.transform(table) for model in models], want)
+
+
 def test_scores(device, cramp):
     def scores():
         return [
