@@ -68,8 +68,7 @@ _HOMES = {
     "save": ".saving.archive",
     "load": ".saving.archive",
 }
-_MODULES = ["metrics", "plot"]
-__all__ = [*_HOMES, *_MODULES]
+__all__ = [*_HOMES, "metrics", "plot"]
 
 # Threads that enter one package by different modules wait for each other's import locks, and Python ends
 # the deadlock by handing one of them a half-made module.
@@ -78,18 +77,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: globals().update(_importing=threading.RLock()))
 
 
-def _imported(module: str) -> Any:
+def _first_use(package: dict[str, Any], name: str) -> Any:
+    """Import a public name into a package's globals: from its place in ``_HOMES``, or as a module."""
+    if name not in package["__all__"]:
+        raise AttributeError(f"module {package['__name__']!r} has no attribute {name!r}")
+    home = package["_HOMES"].get(name)
     with _importing:
-        return importlib.import_module(module, __name__)
+        module = importlib.import_module(home or f".{name}", package["__name__"])
+    package[name] = getattr(module, name) if home else module
+    return package[name]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return _imported(f".{name}")
-    if name in _HOMES:
-        globals()[name] = getattr(_imported(_HOMES[name]), name)
-        return globals()[name]
-    raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
+    return _first_use(globals(), name)
 
 
 def __dir__() -> list[str]:

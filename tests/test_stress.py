@@ -7,12 +7,14 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numba
 import numpy as np
 import pandas as pd
 import pytest
 from numba.core.caching import IndexDataCacheFile
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import GridSearchCV
 
 import gpuclust
 from gpuclust import metrics
@@ -37,6 +39,41 @@ def test_threads_may_be_the_first_to_use_the_names():
             print(list(found) == names)
     """
     assert output_of(code) == "True"
+
+
+def test_a_thread_may_import_a_score_while_another_loads_an_estimator():
+    """The pause lets one thread enter ``metrics`` while the other holds the lock of a module in it."""
+    code = """
+        import importlib._bootstrap as machinery, threading, time
+        from concurrent.futures import ThreadPoolExecutor
+        import gpuclust
+        load, inside = machinery._find_and_load_unlocked, threading.Event()
+
+        def paused(name, *rest):
+            if name.startswith("gpuclust.metrics.") and not inside.is_set():
+                inside.set()
+                time.sleep(1)
+            return load(name, *rest)
+
+        def score():
+            assert inside.wait(100)
+            from gpuclust.metrics import silhouette_score
+            return silhouette_score
+
+        machinery._find_and_load_unlocked = paused
+        with ThreadPoolExecutor(2) as pool:
+            jobs = pool.submit(score), pool.submit(getattr, gpuclust, "DBSCAN")
+            print(*(job.result().__name__ for job in jobs))
+    """
+    assert output_of(code) == "silhouette_score DBSCAN"
+
+
+def test_a_search_in_threads_scores_as_one_in_turn(groups):
+    grid = {"metric": ["gower", "cosine", "euclidean"], "n_neighbors": [1, 300]}
+    search = GridSearchCV(gpuclust.KNeighborsClassifier(), grid, cv=3, error_score="raise")
+    want = search.fit(*groups).cv_results_["mean_test_score"]
+    with joblib.parallel_config("threading", n_jobs=4):
+        assert_array_equal(search.fit(*groups).cv_results_["mean_test_score"], want)
 
 
 @pytest.mark.parametrize(
