@@ -8,7 +8,7 @@ import numpy as np
 
 from .engine import devices
 from .engine.arrays import check_values, is_on_dask, is_on_gpu, result_dtype, to_host
-from .engine.gate import match_columns
+from .engine.inputs import match_columns
 from .engine.rows.sources import ArraySource, ParquetSource, Source
 from .engine.rows.streamed import block_rows, gathered, is_better_streamed
 

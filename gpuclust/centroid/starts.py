@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.gate import small_array
+from ..engine.inputs import small_array
 from ..engine.rows import Rows, host_points
 from .oversampling import oversampled_centers
 from .plusplus import plusplus_rows

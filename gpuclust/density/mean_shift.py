@@ -8,7 +8,8 @@ from sklearn.utils import check_random_state
 
 from ..blockwise import blockwise
 from ..engine.contract import Array, Block
-from ..engine.gate import Admitted, admit, small_array
+from ..engine.gate import Admitted, admit
+from ..engine.inputs import small_array
 from ..engine.neighbors import Index
 from ..engine.rows import host_points
 from ..estimator import Estimator

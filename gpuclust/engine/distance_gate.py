@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .arrays import to_host
-from .gate import host_array, match_columns
+from .inputs import host_array, match_columns
 
 _SIDE = 512  # of the squares that are compared with their mirror images
 _ROUNDING = 1e-4  # of the largest distance nearby, as float32 dot products leave

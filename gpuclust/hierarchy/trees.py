@@ -8,7 +8,8 @@ from scipy import sparse
 
 from ..engine import devices, host
 from ..engine.arrays import is_on_gpu
-from ..engine.gate import check_room, small_array
+from ..engine.gate import check_room
+from ..engine.inputs import small_array
 from ..engine.rows import host_points
 from ..metrics.geometry import METRIC, Geometry
 from ..metrics.space import Space

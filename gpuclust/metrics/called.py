@@ -8,7 +8,8 @@ from scipy.sparse import issparse
 
 from ..engine import devices
 from ..engine.arrays import to_host
-from ..engine.gate import check_room, refuse_dask
+from ..engine.gate import check_room
+from ..engine.inputs import refuse_dask
 
 
 def rows_for(X: Any, device: str, name: str = "X") -> np.ndarray:

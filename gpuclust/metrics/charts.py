@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.gate import small_array
+from ..engine.inputs import small_array
 
 _SINGULAR = 1e-12  # of the largest eigenvalue of the correlations
 

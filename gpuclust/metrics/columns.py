@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from ..engine.arrays import is_on_dask, is_on_gpu, to_host
-from ..engine.gate import refuse_dask
+from ..engine.inputs import refuse_dask
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TIMES = {"datetime64", "datetime", "date"}

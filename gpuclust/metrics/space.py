@@ -10,7 +10,8 @@ from ..engine import devices, host
 from ..engine.arrays import as_dtype, home_of, to_host
 from ..engine.contract import Array, Block, Device
 from ..engine.distance_gate import admit_distances
-from ..engine.gate import Admitted, admit, admit_weights, match_columns
+from ..engine.gate import Admitted, admit
+from ..engine.inputs import admit_weights, match_columns
 from ..engine.neighbors import Index
 from ..engine.rows import host_points
 from ..estimator import Estimator

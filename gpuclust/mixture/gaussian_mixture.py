@@ -13,7 +13,8 @@ from sklearn.utils import check_random_state
 
 from ..blockwise import blockwise
 from ..engine.contract import SEED_TIE, Array, Block, Gaussians
-from ..engine.gate import Admitted, small_array
+from ..engine.gate import Admitted
+from ..engine.inputs import small_array
 from ..estimator import Estimator
 from ..parameters import ARRAY, BOOLEAN, DEVICE, NONE, RANDOM_STATE, VERBOSE, Rule, integer, one_of, real
 from .covariance import (

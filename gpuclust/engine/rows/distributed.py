@@ -9,7 +9,7 @@ import numpy as np
 from .. import devices
 from ..arrays import home_of, is_on_gpu, placed
 from ..contract import Array, Block, Device
-from ..gate import check_columns, check_kind, host_array
+from ..inputs import check_columns, check_kind, host_array
 from . import PerBlock, T, cluster
 from .cluster import Task
 from .shards import Dealt, Job, Recipe, Shard, ShardedRows
