@@ -42,11 +42,11 @@ def test_threads_may_be_the_first_to_use_the_names():
 
 
 def test_a_thread_may_import_a_score_while_another_loads_an_estimator():
-    """The pause lets one thread enter ``metrics`` while the other holds the lock of a module in it."""
+    """One thread pauses inside ``metrics``, while the other comes for a module in it."""
     code = """
         import importlib._bootstrap as machinery, threading, time
         from concurrent.futures import ThreadPoolExecutor
-        import gpuclust
+        import gpuclust.estimator
         load, inside = machinery._find_and_load_unlocked, threading.Event()
 
         def paused(name, *rest):
@@ -56,13 +56,16 @@ def test_a_thread_may_import_a_score_while_another_loads_an_estimator():
             return load(name, *rest)
 
         def score():
-            assert inside.wait(100)
             from gpuclust.metrics import silhouette_score
             return silhouette_score
 
+        def estimator():
+            assert inside.wait(100)
+            return gpuclust.DBSCAN
+
         machinery._find_and_load_unlocked = paused
         with ThreadPoolExecutor(2) as pool:
-            jobs = pool.submit(score), pool.submit(getattr, gpuclust, "DBSCAN")
+            jobs = pool.submit(score), pool.submit(estimator)
             print(*(job.result().__name__ for job in jobs))
     """
     assert output_of(code) == "silhouette_score DBSCAN"
