@@ -25,11 +25,13 @@ class Coding(NamedTuple):
     kind: str
     span: float  # the gap that counts as 1; 0 if any gap does
     levels: np.ndarray | None = None  # the categories, or an ordinal column's sorted numbers
+    origin: float = 0.0  # is taken from times and long integers before float64 rounds them
+    is_crowded: bool = False  # an ordinal column's numbers round together all the same, and are kept as given
 
     @classmethod
     def of(cls, column: "pd.Series", kind: str, levels: Any, period: float | None) -> "Coding":
         """``levels`` are the ordered categories that the column was declared with, if any."""
-        from .columns import as_numbers, contents
+        from .columns import as_numbers, contents, origin_of
 
         if kind == "nominal":
             return cls(kind, 0, np.asarray(column.dropna().unique(), object))
@@ -44,12 +46,18 @@ class Coding(NamedTuple):
                 "ordered pandas Categorical or a polars Enum."
             )
         values = as_numbers(column)
-        values = values[~np.isnan(values)]
+        present = ~np.isnan(values)
+        values = values[present]
+        origin = origin_of(column, values)
         if kind == "circular":
-            return cls(kind, checked_period(values, period, f"periods={{{column.name!r}: ...}}") / 2)
+            period = checked_period(values, period, f"periods={{{column.name!r}: ...}}")
+            return cls(kind, period / 2, None, origin)
+        values = as_numbers(column, origin)[present] if origin else values
         if kind == "ordinal" and len(ranked := np.unique(values)) > 1:
-            return cls(kind, len(ranked) - 1, ranked)
-        return cls(kind, float(np.ptp(values)) if len(values) else 0)
+            is_crowded = len(ranked) < len(distinct := column[present].unique())
+            ranked = np.sort(np.asarray(distinct, object)) if is_crowded else ranked
+            return cls(kind, len(ranked) - 1, ranked, origin, is_crowded)
+        return cls(kind, float(np.ptp(values)) if len(values) else 0, None, origin)
 
     @property
     def zoom(self) -> float:
@@ -71,8 +79,8 @@ class Coding(NamedTuple):
     def coordinates(self, column: "pd.Series") -> np.ndarray:
         from .columns import as_numbers
 
-        named = self.levels is not None and self.levels.dtype == object
-        values = self._codes(column) if named else as_numbers(column)
+        named = self.levels is not None and self.levels.dtype == object and not self.is_crowded
+        values = self._codes(column) if named else as_numbers(column, self.origin)
         if self.kind == "circular":
             values = wrapped(values, 2 * self.span)
         elif self.kind == "asymmetric":
@@ -82,9 +90,19 @@ class Coding(NamedTuple):
                     f"{values[row]:g} at row {row}."
                 )
         elif self.levels is not None and not named:
-            values = np.interp(values, self.levels, np.arange(len(self.levels)))
+            values = self._ranks(column, values, self.levels)
         with np.errstate(over="ignore"):
             return np.where(np.isnan(values), BLANK, (values * self.zoom).clip(-_FARTHEST, _FARTHEST))
+
+    def _ranks(self, column: "pd.Series", values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """An unseen number lies between its neighbours' ranks."""
+        import pandas as pd
+
+        from .columns import as_numbers
+
+        numbers = as_numbers(pd.Series(levels), self.origin) if self.is_crowded else levels
+        ranks = np.interp(values, numbers, np.arange(len(levels)))
+        return np.where((codes := self._codes(column)) >= 0, codes, ranks) if self.is_crowded else ranks
 
     def _codes(self, column: "pd.Series") -> np.ndarray:
         """An unseen category lies a whole span from every other."""
@@ -202,10 +220,14 @@ def stacked(X: Any, Y: Any) -> "pd.DataFrame":
     """Return the rows of two tables of the same columns as one."""
     import pandas as pd
 
-    from .columns import frame_of
+    from .columns import frame_of, has_long_integers
 
     first = frame_of(X)
-    return pd.concat([first, _aligned(frame_of(Y, "Y"), first.columns.tolist())], ignore_index=True)
+    parts = [first, _aligned(frame_of(Y, "Y"), first.columns.tolist())]
+    for name in first.columns:  # the dtype that pandas finds for two that differ may be float64
+        if first[name].dtype != parts[1][name].dtype and any(has_long_integers(t[[name]]) for t in parts):
+            parts = [table.astype({name: object}) for table in parts]
+    return pd.concat(parts, ignore_index=True)
 
 
 def _aligned(frame: "pd.DataFrame", names: list[Hashable]) -> "pd.DataFrame":

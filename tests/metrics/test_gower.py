@@ -1,4 +1,5 @@
 import datetime
+import decimal
 import json
 
 import numpy as np
@@ -80,6 +81,62 @@ def test_the_origin_and_the_unit_do_not_matter(device, rng):
     X = rng.integers(-50, 50, (40, 3))
     moved = np.add(X, [0, 2**50, 0]) * [1e-200, 1, 1e200]
     assert_allclose(pairwise_distances(moved, metric="gower"), pairwise_distances(X, metric="gower"))
+
+
+def polars_frame(values, dtype):
+    pl = pytest.importorskip("polars")
+    return pl.DataFrame({"v": pl.Series(values, dtype=getattr(pl, dtype))})
+
+
+def pandas_frame(values, dtype):
+    return pd.DataFrame({"v": pd.Series(values, dtype=dtype)})
+
+
+LONG_FORMS = {
+    "Int64": (-(2**63), lambda values: pandas_frame(values, "Int64")),
+    "UInt64": (2**64 - 20, lambda values: pandas_frame(values, "UInt64")),
+    "objects": (10**30, lambda values: pandas_frame(values, object)),
+    "categories": (2**62, lambda values: pandas_frame(values, "Int64").astype("category")),
+    "decimals": (2**62, lambda values: pandas_frame([v and decimal.Decimal(v) for v in values], object)),
+    "times": (1_700_000_000_123_456_789, lambda values: pandas_frame(values, "datetime64[ns, UTC]")),
+    "durations": (2**62, lambda values: pandas_frame(values, "timedelta64[ns]")),
+    "polars": (2**62, lambda values: polars_frame(values, "Int64")),
+    "polars128": (2**100, lambda values: polars_frame(values, "Int128")),
+}
+
+
+@pytest.mark.parametrize("form", LONG_FORMS)
+@pytest.mark.parametrize("kind", ["numeric", "ordinal", "nominal"])
+def test_long_integers_keep_their_differences(form, kind, tmp_path):
+    base, frame = LONG_FORMS[form]
+    steps = [3, 4, None, 11, 6], [4, 5, 1, 12]
+    (X, new), metric = (frame([step and base + step for step in each]) for each in steps), Gower({"v": kind})
+    near, near_new = (pandas_frame(each, float) for each in steps)
+    assert_allclose(pairwise_distances(X, new, metric), pairwise_distances(near, near_new, metric))
+    model = gpuclust.KNeighborsClassifier(metric=metric)
+    want = model.fit(near, [0] * 5).kneighbors(near_new)[0]
+    gpuclust.save(model.fit(X, [0] * 5), tmp_path / "model")
+    assert_allclose(gpuclust.load(tmp_path / "model").kneighbors(new)[0], want)
+
+
+@pytest.mark.parametrize("other", [np.int64, np.uint64, np.float64])
+def test_long_integers_meet_other_dtypes(other):
+    X, Y = 2**62 + np.array([[1], [4]]), np.array([[2**62]], other)
+    assert_allclose(pairwise_distances(X, Y, "gower"), [[1 / 4], [1]])
+    assert_allclose(pairwise_distances(X, Y, Gower().fit(X)), [[1 / 3], [4 / 3]])
+    assert_allclose(pairwise_distances(X, Y, Gower(periods={0: 10})), [[1 / 5], [4 / 5]])
+
+
+def test_arrow_decimals_are_numbers():
+    pa = pytest.importorskip("pyarrow")
+    frame = pandas_frame([2**62, 2**62 + 1, None, 2**62 + 4], pd.ArrowDtype(pa.decimal128(25, 0)))
+    assert_allclose(pairwise_distances(frame, metric="gower")[0], [0, 0.25, 1, 1])
+
+
+def test_long_integers_may_span_their_whole_range():
+    X = np.array([[-(2**63)], [0], [2**63 - 2], [2**63 - 1]])
+    assert_allclose(pairwise_distances(X, metric="gower")[0], [0, 0.5, 1, 1])
+    assert_allclose(pairwise_distances(X, metric=Gower({0: "ordinal"}))[0], [0, 1 / 3, 2 / 3, 1])
 
 
 @pytest.mark.parametrize(
