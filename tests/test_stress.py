@@ -14,10 +14,12 @@ import pandas as pd
 import pytest
 from numba.core.caching import IndexDataCacheFile
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.model_selection import GridSearchCV
 
 import gpuclust
 from gpuclust import metrics
+from gpuclust.engine import gate
 from gpuclust.engine.cpu import threads
 from gpuclust.spectral import embedding
 from tests.processes import output_of
@@ -217,3 +219,37 @@ def test_scores_in_extreme_units(unit, groups):
         assert_allclose(score(X * unit, y), score(X, y), rtol=1e-9)
     with pytest.raises(ValueError, match="cannot be raised to q=3"):
         metrics.inertia(X * unit, y, q=3)
+
+
+@pytest.fixture
+def shrunk(groups):
+    """The groups' rows, most of them so short that their squares are inexact or 0."""
+    return groups[0][:90] * np.resize([1, 1e-158, 1e-161, 1e-200, 1e-305], (90, 1))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_short_rows_keep_their_direction(device, metric, groups, shrunk):
+    (X, y), given = (each[:90] for each in groups), shrunk.copy()
+    want = cdist(X, X, metric)
+    assert_allclose(metrics.pairwise_distances(shrunk, metric=metric), want, atol=1e-13)
+    assert_allclose(metrics.pairwise_distances(X, shrunk, metric), want, atol=1e-13)
+    score = metrics.silhouette_score
+    assert_allclose(score(shrunk, y, metric=metric), score(X, y, metric=metric))
+    model = gpuclust.DBSCAN(0.1, min_samples=40, metric=metric).fit(shrunk, sample_weight=2)
+    assert_array_equal(model.predict(X * 1e-250), y)
+    assert_array_equal(shrunk, given)
+    with pytest.raises(ValueError, match="the limit is"):
+        metrics.pairwise_distances(X * 1e200, metric=metric)
+
+
+def test_short_rows_count_in_spherical_kmeans(device, groups, shrunk):
+    X, model = groups[0][:90], gpuclust.KMeans(3, metric="cosine", random_state=0)
+    centers, labels = model.fit(X).cluster_centers_, model.labels_
+    assert_allclose(model.fit(shrunk).cluster_centers_, centers)
+    assert_array_equal(model.predict(shrunk), labels)
+
+
+def test_short_rows_that_are_streamed_are_named(shrunk, monkeypatch):
+    monkeypatch.setattr(gate, "is_better_streamed", lambda *_: True)
+    with pytest.raises(ValueError, match="Row 1 of X is shorter than"):
+        gpuclust.KMeans(3, metric="cosine").fit(shrunk)

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from . import devices
 from .arrays import is_on_dask, is_on_gpu, placed, result_dtype, stored_dtype
 from .contract import LARGEST_VALUE, Array, Block, Device, Survey
+from .directions import directions_of, short_rows
 from .inputs import admit_weights, check_weighted_range, gpu_array, host_array, match_columns
 from .inputs import refuse_dask as refuse_dask
 from .memory import room_on
@@ -91,8 +92,8 @@ def admit(
     rows, survey = data.rows, data.survey
     weights = admit_weights(sample_weight, rows.n_samples, signed_weights)
     if unit_sphere:
-        rows = rows.on_unit_sphere()
-        survey, undirected = survey_of(rows, name), rows.reduce(_undirected, np.append, rows.firsts)
+        rows, undirected = _on_unit_sphere(rows)
+        survey = survey_of(rows, name)
         if len(undirected):
             weights = np.ones(rows.n_samples) if weights is None else weights
             weights[undirected] = 0
@@ -102,8 +103,23 @@ def admit(
     return data._replace(rows=rows, weights=weights, survey=survey)
 
 
-def _undirected(block: Block, first: int) -> np.ndarray:
-    return first + np.flatnonzero(block.device.download(block.scales) == 0)
+def _on_unit_sphere(rows: Rows) -> tuple[Rows, np.ndarray]:
+    """Return the rows scaled to length 1, and those that have no direction."""
+    if rows.is_resident:
+        sphere, zeros = directions_of(rows.whole())
+        return ResidentRows(sphere), zeros
+    rows = rows.on_unit_sphere()
+    return rows, rows.reduce(_undirected, np.append, rows.firsts)
+
+
+def _undirected(sphere: Block, first: int) -> np.ndarray:
+    zeros, short = short_rows(sphere)
+    for row in short[:1]:
+        raise ValueError(
+            f"Row {first + row} of X is shorter than {1 / LARGEST_VALUE:g}, too small to square in rows that "
+            "are streamed or on Dask: rescale it."
+        )
+    return first + zeros
 
 
 class _Request(NamedTuple):

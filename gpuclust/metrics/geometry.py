@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.contract import Block, LinearMap, Measure
+from ..engine.directions import directions_of
 from ..engine.gate import Admitted
 from ..engine.neighbors import Index
 from ..engine.rows import host_points
@@ -147,8 +148,8 @@ class Geometry(NamedTuple):
                 data.weights
             )
         if self._finish == "half":
-            block = block.on_unit_sphere()
-            for row in np.flatnonzero(device.download(block.scales) == 0)[:1]:
+            block, zeros = directions_of(block)
+            for row in zeros[:1]:
                 flaw = (
                     "all zeros, and has no direction"
                     if self.metric == "cosine"

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..engine.arrays import as_dtype, home_of
 from ..engine.contract import Array, Block
+from ..engine.directions import directions_of
 from ..engine.distance_gate import admit_distances
 from ..engine.gate import Admitted, admit
 from ..engine.rows import host_points
@@ -104,9 +105,8 @@ def _distances(geometry: Geometry, data: Admitted, other: Admitted | None) -> Ar
     m, measure = (other or data).rows.n_samples, geometry.measure
     data.check_room(m, _ADVICE)
     if geometry.metric == "cosine":
-        return (
-            data.rows.whole().on_unit_sphere().cosine_distances(other and other.rows.whole().on_unit_sphere())
-        )
+        sphere = directions_of(data.rows.whole())[0]
+        return sphere.cosine_distances(other and directions_of(other.rows.whole())[0])
     block = geometry.points(data)
     others: Block | None = other and geometry.points(other)
     by_products = measure.p == 2 and measure.terms is None and measure.finish in ("none", "root", "half")
