@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     encoder = Encoder()
     manifest = {"format": FORMAT, "version": VERSION, "gpuclust": __version__, "model": encoder.encode(model)}
     with atomically(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
         for number, array in enumerate(encoder.arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+        manifest["checksum"] = _checksum(archive, manifest["model"])
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -62,9 +64,17 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             model = Decoder(lambda number: _array(archive, number)).decode(manifest["model"])
             check_is_fitted(getattr(model, "estimator", model))
+            if manifest.get("checksum") not in (None, _checksum(archive, manifest["model"])):
+                raise ValueError("its parts were changed after it was saved, and may not fit together")
         except (*_DAMAGE, ValueError, OSError) as error:
             raise ValueError(f"{path} is damaged: {error}") from error
     return model
+
+
+def _checksum(archive: zipfile.ZipFile, model: Any) -> int:
+    """Compiled loops trust arrays' shapes, and a zip's own checksums miss a member that is replaced."""
+    arrays = {each.filename: each.CRC for each in archive.infolist() if each.filename.endswith(".npy")}
+    return zlib.crc32(json.dumps([model, arrays], sort_keys=True).encode())
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> Any:

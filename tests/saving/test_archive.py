@@ -88,6 +88,17 @@ def test_every_cut_and_every_changed_byte_is_noticed_or_harmless(path):
         assert_array_equal(model.predict(X), want)
 
 
+def test_a_file_may_be_packed_again(path):
+    rewrite(path, lambda manifest, members: None)
+    assert_array_equal(gpuclust.load(path).predict(X), fitted("kmeans").predict(X))
+
+
+def narrowed(manifest, members):
+    name = f"{manifest['model']['state']['cluster_centers_']['array']}.npy"
+    np.save(file := io.BytesIO(), np.load(io.BytesIO(members[name]))[:, :1])
+    members[name] = file.getvalue()
+
+
 def pickled(manifest, members):
     np.save(file := io.BytesIO(), np.array([{}]), allow_pickle=True)
     members["0.npy"] = file.getvalue()
@@ -102,6 +113,11 @@ def pickled(manifest, members):
         (lambda manifest, _: manifest.update(model=5), "damaged"),
         (lambda _, members: members.pop("1.npy"), "damaged"),
         (pickled, "damaged"),
+        (narrowed, "changed after it was saved"),
+        (
+            lambda manifest, _: manifest["model"]["state"].update(n_features_in_=9),
+            "changed after it was saved",
+        ),
     ],
 )
 def test_other_files_are_refused(path, change, message):
