@@ -17,6 +17,7 @@ from ..metrics.clusters import Clusters
 from ..metrics.scatter import Scatter
 from ..metrics.silhouette import silhouettes
 from ..metrics.space import Space, SpaceEstimator
+from ..parameters import real
 
 
 class Trial(NamedTuple):
@@ -34,6 +35,7 @@ def fitter(estimator: Any, X: Any, space: Space) -> Callable[[int], Trial]:
             f"{type(estimator).__name__} has no n_clusters or n_components to choose. Density methods find "
             "the number of clusters themselves; suggest_eps helps with DBSCAN."
         )
+    _check_floor(getattr(estimator, "reg_covar", 0), space)
     given = (
         X
         if not isinstance(estimator, Estimator)
@@ -61,6 +63,14 @@ def fitter(estimator: Any, X: Any, space: Space) -> Callable[[int], Trial]:
         return Trial(k, model, np.asarray(to_host(labels)), scores)
 
     return fit
+
+
+def _check_floor(reg_covar: Any, space: Space) -> None:
+    if space.data and real(0).accepts(reg_covar) and reg_covar > space.data.survey.variances.max():
+        raise ValueError(
+            f"reg_covar={reg_covar:g} exceeds the variance of every column, so every k would fit alike: "
+            "rescale X, or lower reg_covar."
+        )
 
 
 def merged(trial: Trial, space: Space) -> Trial:

@@ -138,3 +138,10 @@ def test_mistakes_are_named(blobs):
     ]:
         with pytest.raises(ValueError, match=message):
             choose_k(blobs[0], **options)
+
+
+def test_a_mixture_that_its_floor_swamps_recommends_nothing(rng):
+    X = 1e-9 * (rng.standard_normal((300, 2)) + np.repeat([[0, 0], [8, 0], [0, 8]], 100, axis=0))
+    with pytest.raises(ValueError, match="lower reg_covar"):
+        gpuclust.choose_k(X, gpuclust.GaussianMixture(), random_state=0)
+    assert gpuclust.choose_k(X, gpuclust.GaussianMixture(reg_covar=1e-24), random_state=0).k == 3
