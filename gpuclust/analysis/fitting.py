@@ -142,5 +142,7 @@ def _with_scale(fitted: Fitted, prepared: Prepared, request: Request) -> Fitted:
         model.set_params(eps=fitted.knee.eps)
         fitted.reasons.append(
             f"eps is the knee of the rows' distances to their neighbour number {model.min_samples}."
+            if fitted.knee.eps in fitted.knee.distances
+            else "Most rows repeat, so eps is from the distances between different rows."
         )
     return fitted

@@ -176,6 +176,26 @@ def test_the_suggested_eps_parts_groups_from_noise(device, rng):
     assert (model.labels_[450:] == -1).sum() >= 28
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+@pytest.mark.parametrize("n_strays", [0, 1])
+@pytest.mark.parametrize("side", [1, 2, 3])
+def test_the_suggested_eps_looks_past_duplicates(device, metric, n_strays, side):
+    grid = np.indices((side, side)).reshape(2, -1).T
+    X = np.vstack([np.repeat(grid + corner, 6, axis=0) for corner in ([0, 0], [20, 0], [0, 20])])
+    truth = [*np.arange(3).repeat(6 * side**2), *[-1] * n_strays]
+    X = np.vstack([X, np.full((n_strays, 2), 500.0)])
+    X = distances_of(X) if metric == "precomputed" else X
+    eps, _, knee = suggest_eps(X, metric=metric)
+    model = DBSCAN(eps, metric=metric).fit(X)
+    assert_array_equal(model.labels_, truth)
+    assert len(model.core_sample_indices_) == knee + 1
+
+
+def test_equal_rows_get_an_eps_that_joins_them(device):
+    X = np.ones((9, 2))
+    assert DBSCAN(suggest_eps(X).eps).fit_predict(X).tolist() == [0] * 9
+
+
 def test_rs_clusters_of_iris(device, published):
     for case, data in published("dbscan"):
         labels = DBSCAN(case["eps"], min_samples=case["min_samples"]).fit_predict(data["X"])
