@@ -41,6 +41,8 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first line names the columns")
     add("--skip", type=int, metavar="N", help="lines above the header")
+    add("--subheader", type=int, metavar="N", help="rows under the header that are not data, such as units")
+    add("--footer", type=int, metavar="N", help="last rows that are not data, such as totals and footnotes")
     add("--delimiter", metavar="CHAR")
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
     add(

@@ -19,7 +19,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from .layout import HEAD_ROWS, Record, closing_notes, find_layout
+from .layout import HEAD_ROWS, Record, find_layout, is_footnote
 from .limits import check_size
 from .options import Reading
 from .table import Dialect, Table
@@ -112,44 +112,61 @@ def _records(data: bytes, delimiter: str, skip: int, strict: bool = False) -> It
         raise ValueError(f"line {line} has a quotation mark that is not closed properly ({error}).") from None
 
 
-def _check_records(data: bytes, delimiter: str, first: Record) -> None:
-    for line, fields in _records(data, delimiter, first.line - 1, strict=True):
-        if len(fields) != len(first.fields):
-            raise ValueError(
-                f"line {line} has {len(fields)} field(s) separated by {delimiter!r}, but line {first.line} "
-                f"has {len(first.fields)}. Correct it, or pass --delimiter, or --skip for title lines."
-            )
+def _ragged_end(data: bytes, delimiter: str, first: Record, footer: int | None) -> list[Record]:
+    """Return the records from the first of another width, which must be a footer."""
+    records = _records(data, delimiter, first.line - 1, strict=True)
+    ragged = itertools.dropwhile(lambda record: len(record.fields) == len(first.fields), records)
+    end = list(itertools.islice(ragged, (HEAD_ROWS if footer is None else footer) + 1))
+    cells = (re.split(rf"{re.escape(delimiter)}(?! )", delimiter.join(fields)) for _, fields in end)
+    are_notes = all(is_footnote([text.strip() for text in row if text.strip()]) for row in cells)
+    if len(end) > (HEAD_ROWS * are_notes if footer is None else footer):
+        raise ValueError(
+            f"line {end[0].line} has {len(end[0].fields)} field(s) separated by {delimiter!r}, but line "
+            f"{first.line} has {len(first.fields)}. Correct it, or pass --delimiter, --skip for title lines, "
+            "or --footer with the number of lines under the data."
+        )
+    return end
+
+
+def _offset(data: bytes, line: int) -> int:
+    return sum(len(text.encode()) for text in itertools.islice(_lines(data, 0), line - 1))
+
+
+def _rows(data: bytes, delimiter: str, first: Record, footer: int | None) -> pa.Table:
+    """As ``_split``, with each footer line of another width whole in its first cell."""
+    try:
+        return _split(data, delimiter, first)
+    except pa.ArrowInvalid:
+        if not (end := _ragged_end(data, delimiter, first, footer)):
+            raise
+    rows, width = _split(data[: _offset(data, end[0].line)], delimiter, first), len(first.fields)
+    padded = [row if len(row) == width else [delimiter.join(row)] + [""] * (width - 1) for _, row in end]
+    return pa.concat_tables([rows, pa.table(list(map(list, zip(*padded, strict=True))), rows.column_names)])
 
 
 def _split(data: bytes, delimiter: str, first: Record) -> pa.Table:
     """Return the rows from ``first`` on that are not empty, as text."""
     names = [str(i) for i in range(len(first.fields))]
-    offset = sum(len(line.encode()) for line in itertools.islice(_lines(data, 0), first.line - 1))
+    offset = _offset(data, first.line)
     quoted = data.find(b'"', offset + len(next(_lines(data, first.line - 1)).encode())) >= 0
     quoted |= bool(re.search("[\r\n]", "".join(first.fields)))
-    try:
-        rows = pa.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data).slice(offset)),
-            pa.csv.ReadOptions(column_names=names, block_size=max(_BLOCK, 4096 * len(names))),
-            pa.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=quoted,
-                invalid_row_handler=lambda row: (
-                    "error" if row.text.replace(delimiter, "").strip() else "skip"
-                ),
-            ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        _check_records(data, delimiter, first)
-        raise
+    rows = pa.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data).slice(offset)),
+        pa.csv.ReadOptions(column_names=names, block_size=max(_BLOCK, 4096 * len(names))),
+        pa.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=quoted,
+            invalid_row_handler=lambda row: "error" if row.text.replace(delimiter, "").strip() else "skip",
+        ),
+        pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
     # Arrow lets a stray quotation mark swallow the lines after it.
     texts = (
         chunk.buffers()[2].to_pybytes() for cells in rows.columns for chunk in cells.chunks if len(chunk)
     )
     breaks = (b"\n" in text or b"\r" in text for text in texts)
     if quoted and (data.count(b'"') % 2 or any(breaks)):
-        _check_records(data, delimiter, first)
+        _ragged_end(data, delimiter, first, 0)
     empty = pa.scalar(True)
     for cells in rows.columns:
         empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(cells), ""))
@@ -176,13 +193,12 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     first = head[start]
     if len(data) > 64 * _BLOCK:
         check_size(data.count(dialect.delimiter.encode()) + data.count(b"\n"), "cells", 12)
-    columns = _split(data, dialect.delimiter, first).slice(int(has_header)).columns
+    columns = _rows(data, dialect.delimiter, first, reading.footer).slice(int(has_header)).columns
     decimal = reading.decimal or shared_decimal(columns)
     notes += ["decimal commas"] * (decimal == "," and not reading.decimal)
     notes += [f"read as {dialect.encoding}"] * (
         not reading.encoding and not dialect.encoding.startswith("utf")
     )
-    notes += closing_notes([cells[-1].as_py() for cells in columns if len(cells)])
 
     def place(row: int) -> str:
         records = _records(_load(path, reading)[0], dialect.delimiter, first.line - 1)

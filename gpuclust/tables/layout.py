@@ -9,8 +9,8 @@ from .options import Reading
 from .values import BLANKS, BLANKS_AMONG_NUMBERS
 
 HEAD_ROWS = 200
-_VALUE = re.compile(r"(?i)[-+\u2212($€£¥ ]*([.,]?\d[-+\d.,:/'\s]*([et][-+\d.,:]+z?)?|inf)[)%$€£¥\s]*")
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal):?")
+VALUE = re.compile(r"(?i)[-+\u2212($€£¥ ]*([.,]?\d[-+\d.,:/'\s]*([et][-+\d.,:]+z?)?|inf)[)%$€£¥\s]*")
+_REMARK = re.compile(r"#\s|[*(\[†©]|.*[\s:]")
 
 
 class Record(NamedTuple):
@@ -27,12 +27,10 @@ class Layout(NamedTuple):
 def find_layout(head: list[Record], reading: Reading) -> Layout:
     if not head:
         raise ValueError("there are no rows of data in it.")
-    blanks = {*BLANKS, *BLANKS_AMONG_NUMBERS, *reading.na}
-    rows = [["" if text.strip() in blanks else text.strip() for text in record.fields] for record in head]
+    rows = blanked_rows([record.fields for record in head], reading)
     width = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])[0]
     body = [row for row in rows if len(row) == width]
-    body = body[len(body) // 2 :]
-    numeric = [i for i, cells in enumerate(zip(*body, strict=True)) if _mostly_values(cells)]
+    body, numeric = body[len(body) // 2 :], numeric_columns(body)
     start = 0 if reading.skip is not None else _count_titles(head, rows, body, numeric)
     has_header = reading.header
     if has_header is None:
@@ -43,18 +41,26 @@ def find_layout(head: list[Record], reading: Reading) -> Layout:
     )
     if reading.header is None and not (has_header and numeric):
         notes.append(f"took line {above + 1} as {'the header' if has_header else 'data, not as a header'}")
-    if has_header and start + 1 < len(rows) and not any(rows[start + 1]):
-        notes.append(f"line {head[start + 1].line} has no values, like a row of units, but is read as data")
     return Layout(start, has_header, notes)
+
+
+def blanked_rows(rows: list[list[str]], reading: Reading) -> list[list[str]]:
+    blanks = {*BLANKS, *BLANKS_AMONG_NUMBERS, *reading.na}
+    return [["" if text.strip() in blanks else text.strip() for text in row] for row in rows]
+
+
+def numeric_columns(rows: list[list[str]]) -> list[int]:
+    """Judge by the later half of the rows, which is clear of titles and names."""
+    return [i for i, cells in enumerate(zip(*rows[len(rows) // 2 :], strict=True)) if _mostly_values(cells)]
 
 
 def _mostly_values(cells: tuple[str, ...]) -> bool:
     filled = [text for text in cells if text]
-    return 2 * sum(bool(_VALUE.fullmatch(text)) for text in filled) >= max(len(filled), 1)
+    return 2 * sum(bool(VALUE.fullmatch(text)) for text in filled) >= max(len(filled), 1)
 
 
-def _words_above_numbers(row: list[str], numeric: list[int]) -> int:
-    return sum(i < len(row) and row[i] != "" and not _VALUE.fullmatch(row[i]) for i in numeric)
+def words_above_numbers(row: list[str], numeric: list[int]) -> int:
+    return sum(i < len(row) and row[i] != "" and not VALUE.fullmatch(row[i]) for i in numeric)
 
 
 def _count_titles(
@@ -63,12 +69,12 @@ def _count_titles(
     """Count the short or sparse rows at the top. Only a header below proves that they are not data."""
     width, usual = len(body[0]), statistics.median(sum(map(bool, row)) for row in body)
     full = next((i for i, row in enumerate(rows) if len(row) == width and 2 * sum(map(bool, row)) > usual), 0)
-    if _words_above_numbers(rows[full], numeric):
+    if words_above_numbers(rows[full], numeric):
         return full
     for i, row in enumerate(rows[:full]):
         if row[0].startswith(("#", "sep=")):
             continue
-        if any(row[1:]) or not row[0] or _VALUE.fullmatch(row[0]):
+        if any(row[1:]) or not row[0] or VALUE.fullmatch(row[0]):
             return i
         if numeric:
             raise ValueError(
@@ -79,8 +85,8 @@ def _count_titles(
 
 
 def _is_header(line: int, row: list[str], numeric: list[int]) -> bool:
-    words = _words_above_numbers(row, numeric)
-    numbers = [row[i] for i in numeric if i < len(row) and _VALUE.fullmatch(row[i])]
+    words = words_above_numbers(row, numeric)
+    numbers = [row[i] for i in numeric if i < len(row) and VALUE.fullmatch(row[i])]
     if not numeric or not numbers:
         return not numeric or words > 0
     # Data often starts 1, 2, 3, but names count from 0, or count beside a column of labels.
@@ -94,8 +100,7 @@ def _is_header(line: int, row: list[str], numeric: list[int]) -> bool:
     return False
 
 
-def closing_notes(last_row: list[str]) -> list[str]:
-    label = next((text.strip() for text in last_row if text.strip()), "")
-    return [f"the last row, {label!r}, looks like a total but is read as data"] * bool(
-        _TOTAL.fullmatch(label)
-    )
+def is_footnote(filled: list[str]) -> bool:
+    """Say whether a row's cells that are not empty are a remark alone, or one such as ``Saved:`` and more."""
+    is_remark = bool(filled and _REMARK.match(filled[0]) and not VALUE.fullmatch(filled[0]))
+    return is_remark and (len(filled) == 1 or filled[0].endswith(":"))

@@ -13,3 +13,5 @@ class Reading(NamedTuple):
     encoding: str | None = None
     sheet: str | None = None
     skip: int | None = None
+    subheader: int | None = None
+    footer: int | None = None

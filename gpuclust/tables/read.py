@@ -13,6 +13,7 @@ import pyarrow as pa
 from .arrays import read_array
 from .delimited import UNPACKERS, read_delimited
 from .images import FORMATS, read_image
+from .margins import without_margins
 from .options import Reading as Reading
 from .parquet import SUFFIXES, read_parquet
 from .table import Table
@@ -39,8 +40,9 @@ def _checked(reading: Reading) -> Reading:
         raise ValueError(f"--delimiter takes one ASCII character, tab or space, not {delimiter!r}.")
     if reading.decimal not in (None, ".", ","):
         raise ValueError(f"--decimal takes a point or a comma, not {reading.decimal!r}.")
-    if (reading.skip or 0) < 0:
-        raise ValueError(f"--skip takes a number of lines, not {reading.skip}.")
+    for name in ("skip", "subheader", "footer"):
+        if (count := getattr(reading, name) or 0) < 0:
+            raise ValueError(f"--{name} takes a number of lines, not {count}.")
     return reading._replace(delimiter=delimiter, na=tuple(text.strip() for text in reading.na))
 
 
@@ -56,7 +58,8 @@ def read_table(path: Path, reading: Reading = Reading()) -> Table:  # noqa: B008
     with faults_of(path):
         if path.is_file() and not path.stat().st_size:
             raise ValueError("the file is empty.")
-        return reader(path, _checked(reading))
+        reading = _checked(reading)
+        return without_margins(reader(path, reading), reading)
 
 
 @contextlib.contextmanager

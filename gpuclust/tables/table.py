@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,6 +56,8 @@ class Table:
     picture: Picture | None = None
     mixed: dict[str, list[Any]] = field(default_factory=dict)  # a sheet's columns of several types
     metadata: dict[bytes, bytes] | None = None  # of a Parquet file
+    whole: "Table | None" = None  # with the rows that are not data, if there are any
+    n_above: int = 0  # of those
 
     def __post_init__(self) -> None:
         if not self.cells or not len(self.cells[0]):
@@ -70,6 +72,29 @@ class Table:
         self.is_image = self.picture is not None
         self._by_name = dict(zip(self.names, self.cells, strict=True))
         self._parsed: dict[str, Any] = {}
+
+    def trimmed(self, above: int, below: int) -> "Table":
+        """Return this without some rows at its top and foot."""
+        if not (above or below):
+            return self
+        stop = max(self.n_rows - below, 0)
+        notes = [
+            f"left out {self.place(first)}{f' and {count - 1} more' * (count > 1)} as {what} (see {option})"
+            for first, count, what, option in (
+                (0, above, "units or totals", "--subheader"),
+                (stop, below, "totals or footnotes", "--footer"),
+            )
+            if count
+        ]
+        return replace(
+            self,
+            cells=[cells[above:stop] for cells in self.cells],
+            notes=self.notes + notes,
+            place=lambda row: self.place(row + above),
+            mixed={name: cells[above:stop] for name, cells in self.mixed.items()},
+            whole=self,
+            n_above=above,
+        )
 
     def typed(self, name: str) -> Any:
         """Return a column as the file has it, but without dictionary encoding."""

@@ -12,7 +12,8 @@ import pyarrow.compute as _compute
 
 pc: Any = _compute  # its functions are generated on import, out of a type checker's sight
 
-BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
+EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+BLANKS = ("", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", *EXCEL_ERRORS)
 # Among words these may be categories in their own right.
 BLANKS_AMONG_NUMBERS = ("-", "--", "\u2013", "\u2014", ".", "na", "n.a.", "None", "none", "missing")
 _SPACES = " '\u00a0\u202f\u2019"
@@ -116,7 +117,8 @@ def _written_numbers(texts: Any, spelling: Spelling) -> Any:
         raise BadCell(
             _first(bad),
             "among numbers. Correct it, or pass --na with that text if it means a blank, --decimal if the "
-            "decimal mark was mistaken, or --header or --skip if the header was.",
+            "decimal mark was mistaken, --header or --skip if the header was, or --subheader or --footer "
+            "if the row is not data.",
         )
     if mark is None and _count(unsure := _matches(texts, "," if spelling.trust_points else "[.,]")):
         raise BadCell(

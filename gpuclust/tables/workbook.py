@@ -11,11 +11,11 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from .layout import HEAD_ROWS, Record, closing_notes, find_layout
+from .layout import HEAD_ROWS, Record, find_layout
 from .limits import check_size
 from .options import Reading
 from .table import Table
-from .values import Spelling, shared_decimal
+from .values import EXCEL_ERRORS, Spelling, shared_decimal
 
 _DATE_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -54,26 +54,33 @@ def _sheet(path: Path, wanted: str | None) -> list[list[Any]]:
                 raise ValueError(
                     f"the sheets {[s.name for s in filled]} all hold data: choose one with --sheet."
                 )
-            return filled[0].to_python(skip_empty_area=False) if filled else []
+            return filled[0].to_python(skip_empty_area=False, preserve_errors=True) if filled else []
         if wanted not in book.sheet_names:
             raise ValueError(f"--sheet must be one of {book.sheet_names}, not {wanted!r}.")
-        return load(wanted).to_python(skip_empty_area=False)
+        return load(wanted).to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise ValueError(f"it is damaged or not a workbook ({error}).") from error
+
+
+def _error(cell: Any) -> str:
+    """Return the code of an error cell, such as #DIV/0!. No other kind of cell has both attributes."""
+    return cell.value if hasattr(cell, "type") and hasattr(cell, "value") else ""
 
 
 def _text(cell: Any, mark: str = ".") -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", mark)
-    return "" if cell is None else str(cell)
+    return "" if cell is None else _error(cell) or str(cell)
 
 
 def _column(cells: list[Any]) -> Any:
     """Return the cells as an Arrow column of one type, or None if they have several."""
+    from python_calamine import CellError
+
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {datetime.date, datetime.datetime}:
         cells = [datetime.datetime.fromisoformat(str(cell)) if cell else None for cell in cells]
-    elif len(kinds) > 1 and kinds != {int, float}:
+    elif CellError in kinds or (len(kinds) > 1 and kinds != {int, float}):
         return None
     elif kinds == {float} and all(not cell or (cell.is_integer() and abs(cell) < 1e15) for cell in cells):
         return pa.chunked_array([cells]).cast(pa.int64())
@@ -96,8 +103,8 @@ def read_workbook(path: Path, reading: Reading) -> Table:
             mark = mark or ("." if any(isinstance(cell, float) and cell % 1 for cell in cells) else None)
             column = pa.chunked_array([[_text(cell, mark or ".") for cell in cells]])
         columns.append(column)
-    notes += closing_notes([_text(cell) for i in kept[-1:] for cell in grid[i]])
-    spelling = Spelling(mark or shared_decimal(columns), reading.na)
+    errors = {_error(cell) for cells in mixed.values() for cell in cells} - {""}
+    spelling = Spelling(mark or shared_decimal(columns), (*reading.na, *errors))
     names = header[margin:] if has_header else None
     table = Table(path, columns, names, spelling, notes, lambda row: f"row {kept[row] + 1}")
     table.mixed = {table.names[j]: cells for j, cells in mixed.items()}
@@ -117,6 +124,8 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type
         getattr(cell, "tzinfo", None) or getattr(cell, "year", 1900) < 1900
     ):
         sheet.write_datetime(row, column, cell, formats[kind])
+    elif (code := _error(cell)) in EXCEL_ERRORS:
+        sheet.write_formula(row, column, f"={code}", None, code)
     elif (text := _text(cell)).startswith("<r>") and text.endswith("</r>"):  # else copied into the XML as is
         sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
     elif text and sheet.write_string(row, column, text):

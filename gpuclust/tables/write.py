@@ -49,7 +49,7 @@ def check_destination(path: Path, *sources: Path) -> None:
 
 def check_format(path: Path, table: Table) -> None:
     """Refuse, before any work, a format that cannot hold the table with two more columns."""
-    suffix = _suffix(path)
+    suffix, table = _suffix(path), table.whole or table
     if suffix in images.FORMATS:
         images.check_image(path, table)
     elif suffix not in _TABLES:
@@ -74,25 +74,33 @@ def write_table(path: Path, table: Table, added: dict[str, np.ndarray]) -> list[
     """Write the table and the added columns, and return the names that those got."""
     check_format(path, table)
     suffix, names = _suffix(path), unique_names(list(added), table.names)
-    new = {name: pa.chunked_array([array]) for name, array in zip(names, added.values(), strict=True)}
-    if any(len(column) != table.n_rows for column in new.values()):
+    if any(len(array) != table.n_rows for array in added.values()):
         raise ValueError(f"{path}: each added column must have {table.n_rows} values.")
+    new = {name: _padded(array, table) for name, array in zip(names, added.values(), strict=True)}
+    whole = table.whole or table
     with atomically(path) as file:
         if suffix == ".npy":
-            np.save(file, next(iter(added.values())))
+            np.save(file, new[names[0]].fill_null(-1).to_numpy())
         elif suffix in images.FORMATS:
             images.write_image(file, suffix, table, next(iter(added.values())))
         elif suffix == ".parquet":
-            _write_parquet(file, table, new)
+            _write_parquet(file, whole, new)
         elif suffix == ".xlsx":
             columns = [column.to_pylist() for column in new.values()]
             write_workbook(file, _header(table) + names, _excel_columns(table) + columns)
         elif suffix.endswith(".gz"):
             with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
-                _write_text(packed, suffix, table, new)
+                _write_text(packed, suffix, whole, new)
         else:
-            _write_text(file, suffix, table, new)
+            _write_text(file, suffix, whole, new)
     return names
+
+
+def _padded(array: np.ndarray, table: Table) -> Any:
+    """Return an added column, with nothing in the rows that are not data."""
+    cells, n_below = pa.array(array), (table.whole or table).n_rows - table.n_rows - table.n_above
+    above, below = (pa.nulls(count, cells.type) for count in (table.n_above, n_below))
+    return pa.chunked_array([pa.concat_arrays([above, cells, below])])
 
 
 def check_piecewise(path: Path) -> None:
@@ -181,7 +189,10 @@ def _excel_columns(table: Table) -> list[list[Any]]:
             columns[i] = table.mixed[name]
         elif table.dialect and (numbers := _as_numbers(table, name)) is not None:
             columns[i] = [t if n is None else n for n, t in zip(numbers.to_pylist(), columns[i], strict=True)]
-    return columns
+    if table.whole is None:
+        return columns
+    around, stop = _excel_columns(table.whole), table.n_above + table.n_rows
+    return [cells[: table.n_above] + own + cells[stop:] for cells, own in zip(around, columns, strict=True)]
 
 
 def _bytes(texts: Any) -> bytes:

@@ -39,6 +39,27 @@ def test_a_name_counts_only_with_values_that_suit_it(rng, run):
     assert run("fit", "in.csv", "-k", 2)["columns"] == list(used)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "gower", "cosine"])
+def test_eps_is_chosen_among_duplicates(metric, run):
+    pd.DataFrame({"plan": list("abc") * 20, "seats": [1, 5, 9] * 20}).to_csv("in.csv", index=False)
+    found = run("fit", "in.csv", "-m", "dbscan", "--metric", metric, "-o", "out.npy", "--report", "page.html")
+    assert "repeat" in found["reasons"][0]
+    assert same_partition(np.load("out.npy"), np.arange(60) % 3)
+
+
+def test_a_total_changes_nothing_in_any_command(blobs, run):
+    clean = run("fit", "blobs.csv", "--truth", "group")
+    table = pd.read_csv("blobs.csv")
+    pd.concat([table, table[["a", "b"]].sum().to_frame().T]).to_csv("in.csv", index=False)
+    found = run("fit", "in.csv", "--truth", "group", "-o", "out.csv", "--model", "model")
+    assert found["scores"] == pytest.approx(clean["scores"])
+    assert pd.read_csv("out.csv")["cluster"].isna().tolist() == [False] * 60 + [True]
+    run("predict", "model", "in.csv", "-o", "again.csv")
+    assert pd.read_csv("again.csv").equals(pd.read_csv("out.csv"))
+    scored = run("score", "out.csv", "--labels", "cluster", "--truth", "group")
+    assert scored["scores"] == pytest.approx(clean["scores"])
+
+
 def test_k_stops_at_the_number_of_different_rows(say):
     pd.DataFrame({"plan": list("abc") * 20}).to_csv("in.csv", index=False)
     assert say("fit in.csv -o out.npy") == (0, "")

@@ -154,11 +154,10 @@ def test_mistakes_name_the_file_and_the_cause(read, text, message):
 def test_notes_and_unnamed_columns(read):
     table = read("Sales\n\na;b;\nx;1,5;\ny;2;\nTotal;3,5;\n")
     assert table.notes[:2] == ["skipped 2 lines above the header", "decimal commas"]
-    assert "total" in table.notes[2]
+    assert table.notes[2:] == ["left out line 6 as totals or footnotes (see --footer)"]
     assert table.unnamed == {"column 3"}
     assert read("1.5,2\n3,4\n").unnamed == set()
     assert read("a,b\nx,1\n").notes == []
-    assert "units" in read("a,b\n,-\nx,1\n").notes[0]
 
 
 def test_text_never_raises(read):
