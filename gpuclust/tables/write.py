@@ -4,6 +4,7 @@ import codecs
 import gzip
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -218,8 +219,17 @@ def _lines(columns: list[Any], dialect: Dialect, mark: str) -> bytes:
     return _bytes(pc.binary_join_element_wise(*fields, dialect.delimiter))
 
 
+def _evenly_dated(cells: Any) -> Any:
+    """Spell midnight out among other times, or readers that infer one format for a column fail."""
+    if isinstance(cells, np.ndarray) or not pa.types.is_timestamp(cells.type):
+        return cells
+    texts = spelled(cells)
+    has_times = pc.any(pc.match_substring(texts, " ")).as_py()
+    return pc.replace_substring_regex(texts, r"^[\d-]+$", r"\0 00:00:00") if has_times else texts
+
+
 def _write_text(file: Any, suffix: str, table: Table, new: dict[str, Any]) -> None:
-    dialect = table.dialect or Dialect()
+    table, dialect = replace(table, cells=list(map(_evenly_dated, table.cells))), table.dialect or Dialect()
     mark = (table.dialect and table.spelling.decimal) or "."
     if suffix.startswith(".tsv"):
         dialect = dialect._replace(delimiter="\t")

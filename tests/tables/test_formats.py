@@ -62,6 +62,14 @@ def test_a_sheet_with_a_margin_a_title_and_mixed_cells(tmp_path):
         table.column("b")
 
 
+def test_a_column_of_dates_is_written_in_one_format(tmp_path):
+    rows = [["day", "time"], [DAY, DAY], [DAY, datetime.datetime(2024, 1, 31, 9, 30)]]
+    table = read_table(save_sheets(tmp_path / "t.xlsx", data=rows))
+    write_table(tmp_path / "out.csv", table, {"cluster": np.arange(2)})
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert lines[1:] == ["2024-01-31,2024-01-31 00:00:00,0", "2024-01-31,2024-01-31 09:30:00,1"]
+
+
 def test_several_sheets_need_a_choice(tmp_path):
     path = save_sheets(tmp_path / "t.xlsx", one=[["a"], [1]], two=[["a"], [2]])
     assert read_table(path, Reading(sheet="two")).column("a").tolist() == [2]
