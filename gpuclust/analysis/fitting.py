@@ -42,6 +42,8 @@ def fit(prepared: Prepared, request: Request, spread: Any = None) -> Fitted:
         raise ValueError(
             f"{METHODS[str(request.method)].title} finds the number of clusters itself: leave out -k."
         )
+    if isinstance(request.k, int) and request.k > len(X) and spread is None:
+        raise ValueError(f"-k {request.k} asks for more clusters than the {len(X):,} rows.")
     check_time(X, request)
     fitted = Fitted(model, np.empty(0), [])
     if count is None:

@@ -12,6 +12,10 @@ def progress(stage: str) -> None:
     print(f"gpuclust: {stage}", file=sys.stderr, flush=True)
 
 
+def n_rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
 def show(facts: dict[str, str]) -> None:
     width = max(map(len, facts), default=0)
     for title, text in facts.items():

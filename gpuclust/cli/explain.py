@@ -36,6 +36,7 @@ def run(arguments: Namespace) -> int:
             record
             | {
                 "n_rows": len(rows),
+                "notes": table.notes,
                 "importances": found.importances.to_dict(),
                 "rules": rules,
                 "left_out": left_out,
@@ -43,7 +44,7 @@ def run(arguments: Namespace) -> int:
         )
     else:
         show(
-            {"Input": f"{arguments.file.name}, {len(rows):,} labelled rows"}
+            {"Input": "; ".join([f"{arguments.file.name}, {len(rows):,} labelled rows", *table.notes])}
             | left_out_fact(left_out)
             | found.facts()
         )

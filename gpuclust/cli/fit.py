@@ -20,7 +20,7 @@ from ..engine import devices
 from ..metrics.space import geometry_of
 from ..saving.archive import save
 from ..tables.write import atomically
-from .console import progress, show, show_json
+from .console import n_rows, progress, show, show_json
 from .files import Input, opened
 from .inputs import wishes_of
 
@@ -145,7 +145,7 @@ def _print(outcome: Outcome) -> None:
     n, sizes = len(outcome.every_label), outcome.sizes
     largest = sorted(outcome.profiles.clusters, key=lambda profile: -sizes[profile.label])
     clusters = {
-        f"Cluster {each.label}": f"{sizes[each.label]:,} rows ({sizes[each.label] / n:.0%})"
+        f"Cluster {each.label}": f"{n_rows(sizes[each.label])} ({sizes[each.label] / n:.0%})"
         + ": " * bool(each.traits)
         + ", ".join(each.traits)
         for each in sorted(largest[:_MOST_PRINTED])
@@ -153,7 +153,7 @@ def _print(outcome: Outcome) -> None:
     if more := outcome.n_clusters - len(clusters):
         clusters["..."] = f"and {more:,} smaller clusters"
     if noise := sizes.get(-1):
-        clusters["Noise"] = f"{noise:,} rows ({noise / n:.0%}), labelled -1"
+        clusters["Noise"] = f"{n_rows(noise)} ({noise / n:.0%}), labelled -1"
     if not outcome.n_clusters:
         clusters["Noise"] += ". Try a larger --eps, or a smaller --min-samples or --min-cluster-size."
     show(outcome.facts())

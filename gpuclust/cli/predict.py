@@ -13,7 +13,7 @@ from ..engine import devices
 from ..metrics.columns import as_numbers
 from ..saving.archive import load
 from ..tables.table import Table
-from .console import show, show_json
+from .console import n_rows, show, show_json
 from .files import opened
 
 
@@ -32,13 +32,12 @@ def run(arguments: Namespace) -> int:
         for label, size in zip(*np.unique(added["cluster"], return_counts=True), strict=True)
     }
     if arguments.json:
-        show_json({"n_rows": source.n_rows, "sizes": sizes})
+        show_json({"n_rows": source.n_rows, "notes": source.table.notes, "sizes": sizes})
     else:
+        names = {label: "Noise" if label == "-1" else f"Cluster {label}" for label in sizes}
         show(
-            {
-                "Noise" if label == "-1" else f"Cluster {label}": f"{size:,} rows"
-                for label, size in sizes.items()
-            }
+            {"Input": "; ".join([f"{arguments.file.name}, {n_rows(source.n_rows)}", *source.table.notes])}
+            | {names[label]: n_rows(size) for label, size in sizes.items()}
         )
     return 0
 

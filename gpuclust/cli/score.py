@@ -29,15 +29,14 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         counts = {
             "n_rows": table.n_rows,
+            "notes": table.notes,
             "n_clusters": len(names),
             "silhouette_sample_size": scores.sample_size,
         }
         show_json(counts | column_record(prepared) | {"scores": scores.values})
         return 0
-    show(
-        {"Input": f"{arguments.file.name}, {table.n_rows:,} rows in {len(names):,} clusters"}
-        | column_facts(prepared)
-    )
+    size = f"{arguments.file.name}, {table.n_rows:,} rows in {len(names):,} clusters"
+    show({"Input": "; ".join([size, *table.notes])} | column_facts(prepared))
     print()
     show(scores.sentences())
     return 0

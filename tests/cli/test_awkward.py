@@ -54,7 +54,7 @@ def test_a_total_changes_nothing_in_any_command(blobs, run):
     found = run("fit", "in.csv", "--truth", "group", "-o", "out.csv", "--model", "model")
     assert found["scores"] == pytest.approx(clean["scores"])
     assert pd.read_csv("out.csv")["cluster"].isna().tolist() == [False] * 60 + [True]
-    run("predict", "model", "in.csv", "-o", "again.csv")
+    assert "line 62" in run("predict", "model", "in.csv", "-o", "again.csv")["notes"][0]
     assert pd.read_csv("again.csv").equals(pd.read_csv("out.csv"))
     scored = run("score", "out.csv", "--labels", "cluster", "--truth", "group")
     assert scored["scores"] == pytest.approx(clean["scores"])

@@ -181,7 +181,7 @@ def test_the_demo_finds_the_gentoo_penguins(run):
         (["--metric", "furlongs"], "'metric' parameter"),
         (["-p", "colour=1"], "no parameter 'colour'"),
         (["-p", "max_iter=lots"], "'max_iter' parameter"),
-        (["-k", "151"], "n_clusters=151"),
+        (["-k", "151"], "more clusters than the 150 rows"),
         (["--lat", "income", "--lon", "age"], "swapped"),
         (["--lat", "age"], "go together"),
         (["--device", "gpu"], "cuda:N"),
