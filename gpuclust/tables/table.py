@@ -140,6 +140,8 @@ class Table:
     def text(self, name: str) -> pd.Series:
         """Return a scalar column as categories, with each value spelled one way in every format."""
         cells = self.typed(name)
+        if values.is_text(cells) and values.unit_of(cells):  # "1 year" may be a category beside "2 years"
+            return values.categories(cells, self.spelling).rename(name)
         try:
             column = values.parsed(cells, self.spelling)
         except BadCell:

@@ -23,6 +23,7 @@ _NUMBERS = {
     for mark, group in _GROUPERS.items()
 }
 _ACCOUNTING = r"^\([\d.,]+\)$|^[\d.,]+-$"
+_UNIT = re.compile(r"(?<=\d)(\s°?[^\W\d_]|°|[a-zµ](?=[a-z]))[A-Za-z/²³]*$")  # 12A and 5G are names
 _ISO_DATE = r"^\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d:\d\d.*)?$"
 _EXACT = 2**53
 _SAMPLE = 1000
@@ -68,8 +69,20 @@ def _without(texts: Any, blanks: tuple[str, ...]) -> Any:
     return pc.if_else(pc.is_in(texts, pa.array(blanks, texts.type)), None, texts)
 
 
+def unit_of(cells: Any) -> str:
+    """Return the unit that every value ends in, as in 12 kg, or else nothing."""
+    for part in (cells[:_SAMPLE], cells):
+        texts = pc.drop_null(_without(part, BLANKS + BLANKS_AMONG_NUMBERS))
+        unit = _UNIT.search(texts[0].as_py()) if len(texts) else None
+        if len(texts) and not (unit and pc.all(pc.ends_with(texts, unit[0])).as_py()):
+            return ""
+    return unit[0] if unit else ""
+
+
 def _bare(texts: Any) -> Any:
-    """Drop a currency or per cent sign that every value carries, and straighten minus signs."""
+    """Drop a unit, currency or per cent sign that every value carries, and straighten minus signs."""
+    if unit := unit_of(texts):
+        texts = pc.utf8_slice_codeunits(texts, 0, -len(unit))
     first = pc.drop_null(texts)[:1].to_pylist()
     sign = re.search("[$€£¥%]", first[0]) if first else None
     if sign and pc.all(pc.match_substring(texts, sign[0])).as_py():

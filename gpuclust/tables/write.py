@@ -16,7 +16,7 @@ from .atomic import atomically
 from .limits import check_memory
 from .parquet import Piece, write_pieces
 from .table import Dialect, Table, unique_names
-from .values import pc, plain, spelled
+from .values import pc, plain, spelled, unit_of
 from .workbook import write_workbook
 
 _TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -146,13 +146,13 @@ def _flat_columns(table: Table, rows: slice) -> list[Any]:
 
 
 def _as_numbers(table: Table, name: str) -> Any:
-    """Return a text file's column as numbers, or None if that would drop a sign or merge 1.1 with 1.10."""
+    """Return a text file's column as numbers, or None if a sign, a unit or 1.1 against 1.10 is lost."""
     texts = pc.utf8_trim_whitespace(table.typed(name))
     try:
         column = table.column(name)
     except ValueError:
         return None
-    if column.dtype != np.float64:
+    if column.dtype != np.float64 or unit_of(texts):
         return None
     numbers = pa.chunked_array([column])
     texts = texts.filter(pc.is_valid(numbers))

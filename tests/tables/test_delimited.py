@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 from gpuclust.tables import limits
 from gpuclust.tables.read import Reading, read_table
+from gpuclust.tables.write import write_table
 from tests.processes import output_of
 
 CLEAN = "city,zip,income\nMálaga,00123,1200.5\nZürich,08001,\nSão Paulo,75001,-3.25\n"
@@ -52,6 +53,8 @@ FORMS = {
     "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
     "quote after a space": CLEAN.replace("1200.5", ' "1,200.5"'),
     "currency": GERMAN.replace("1200,5", "1\u00a0200,5 €").replace("-3,25", "\u22123,25 €"),
+    "units": CLEAN.replace("1200.5", "1200.5 kg").replace("-3.25", "-3.25 kg"),
+    "attached units": GERMAN.replace("1200,5", "1200,5°C").replace("-3,25", "-3,25°C"),
     "separate accents": CLEAN.replace("á", "a\u0301"),
     "no last line end": CLEAN.strip(),
 }
@@ -158,6 +161,14 @@ def test_notes_and_unnamed_columns(read):
     assert table.unnamed == {"column 3"}
     assert read("1.5,2\n3,4\n").unnamed == set()
     assert read("a,b\nx,1\n").notes == []
+
+
+def test_only_a_shared_unit_is_dropped_and_never_from_the_output(read, tmp_path):
+    table = read("a,b,c,d\n1 year,4G,5 kg,1\n2 years,5G,7 kg,2\n")
+    assert [table.column(name)[0] for name in "abc"] == ["1 year", "4G", 5]
+    assert table.text("c").tolist() == ["5 kg", "7 kg"]
+    write_table(tmp_path / "out.parquet", table, {"cluster": np.arange(2)})
+    assert pd.read_parquet(tmp_path / "out.parquet")["c"].tolist() == ["5 kg", "7 kg"]
 
 
 def test_text_never_raises(read):
