@@ -42,6 +42,8 @@ def fit(prepared: Prepared, request: Request, spread: Any = None) -> Fitted:
         raise ValueError(
             f"{METHODS[str(request.method)].title} finds the number of clusters itself: leave out -k."
         )
+    if isinstance(request.k, int) and request.k > len(X) and spread is None:
+        raise ValueError(f"-k {request.k} asks for more clusters than the {len(X):,} rows.")
     check_time(X, request)
     fitted = Fitted(model, np.empty(0), [])
     if count is None:
@@ -142,5 +144,7 @@ def _with_scale(fitted: Fitted, prepared: Prepared, request: Request) -> Fitted:
         model.set_params(eps=fitted.knee.eps)
         fitted.reasons.append(
             f"eps is the knee of the rows' distances to their neighbour number {model.min_samples}."
+            if fitted.knee.eps in fitted.knee.distances
+            else "Most rows repeat, so eps is from the distances between different rows."
         )
     return fitted
