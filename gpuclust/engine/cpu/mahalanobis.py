@@ -139,28 +139,38 @@ def _sq_whitened(model: Components, j: int, panel: np.ndarray, out: np.ndarray, 
     store(out, at, minimum(sums, _FARTHEST))
 
 
+@inlined
+def _add_scaled(sums: Vector, x: Vector, model: Components, at: int) -> Vector:
+    whitened = (x - item(model.means, at)) * item(model.scales, at)
+    return multiply_add(whitened, whitened, sums)
+
+
+@inlined
+def _scaled_squares(model: Components, panel: np.ndarray, j: int) -> tuple[Vector, ...]:
+    """As ``tile``, with a scale for each element of the means."""
+    k, d = model.means.shape
+    second, third, fourth = min(j + 1, k - 1) * d, min(j + 2, k - 1) * d, min(j + 3, k - 1) * d
+    a = b = c = e = splat(0.0, WIDTH)
+    for column in range(d):
+        x = load(panel, column * WIDTH, WIDTH)
+        a, b = _add_scaled(a, x, model, j * d + column), _add_scaled(b, x, model, second + column)
+        c, e = _add_scaled(c, x, model, third + column), _add_scaled(e, x, model, fourth + column)
+    return a, b, c, e
+
+
 @routine
 def _to_diagonals(model: Components, panel: np.ndarray, table: np.ndarray, at: int) -> None:
-    (k, d), pitch, zero = model.means.shape, table.shape[1], splat(0.0, WIDTH)
-    if model.scales.shape[1] == 1:
-        for j in range(0, k, TILE_ROWS):
-            four = tile(
-                add_sq_difference, zero, WIDTH, (panel, 0, WIDTH), (model.means, j * d, 1), d, k - j, d
-            )
-            for i in range(TILE_ROWS):
-                if j + i < k:
-                    store(
-                        table, (j + i) * pitch + at, minimum(four[i] * model.scales[j + i, 0] ** 2, _FARTHEST)
-                    )
-        return
-    for j in range(k):
-        sums = zero
-        for column in range(d):
-            whitened = (load(panel, column * WIDTH, WIDTH) - item(model.means, j * d + column)) * item(
-                model.scales, j * d + column
-            )
-            sums = multiply_add(whitened, whitened, sums)
-        store(table, j * pitch + at, minimum(sums, _FARTHEST))
+    (k, d), zero, spherical = model.means.shape, splat(0.0, WIDTH), model.scales.shape[1] == 1
+    for j in range(0, k, TILE_ROWS):
+        four = (
+            tile(add_sq_difference, zero, WIDTH, (panel, 0, WIDTH), (model.means, j * d, 1), d, k - j, d)
+            if spherical
+            else _scaled_squares(model, panel, j)
+        )
+        for i in range(TILE_ROWS):
+            if j + i < k:
+                sq_scale = model.scales[j + i, 0] ** 2 if spherical else 1.0
+                store(table, (j + i) * table.shape[1] + at, minimum(four[i] * sq_scale, _FARTHEST))
 
 
 @kernel
