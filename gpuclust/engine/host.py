@@ -1,6 +1,6 @@
 """Work on host arrays, mostly sequential, that algorithms need whichever device holds the rows."""
 
-from .cpu import sparse, triangle
+from .cpu import sparse, tall, triangle
 from .cpu.cholesky import whiteners
 from .cpu.condensed import Condensed, condense, excess_of_mass, inherit, raise_maxima
 from .cpu.copies import first_copies
@@ -27,6 +27,6 @@ __all__ = [
     "dendrogram_of", "density_tree",
     "excess_of_mass", "first_copies", "gaussians_in_place",
     "given_capped_sums", "inherit", "keep_above_children", "label_innermost",
-    "numbered_by_first_row", "raise_maxima", "sparse", "tops_after", "triangle", "valleys",
+    "numbered_by_first_row", "raise_maxima", "sparse", "tall", "tops_after", "triangle", "valleys",
     "ward_chain", "whiteners",
 ]  # fmt: skip

@@ -8,32 +8,22 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse import csgraph
 
-from ..engine import host
 from ..engine.contract import Block
+from .lobpcg import Operator
 from .multigrid import Level, inverse_roots, without_loops
 
-Operator = Callable[[np.ndarray], np.ndarray]
 LOWEST_EXPONENT = -700.0  # of an rbf affinity; any lower is no edge
 
 
 class Laplacian(NamedTuple):
     degrees: np.ndarray
-    times: Operator  # of (n, b) vectors
+    times: Operator  # of (n, b) vectors, where b is padded as for ``host.sparse``
     pieces: np.ndarray  # each row's connected component
     inverse: Callable[[], Operator | None]  # makes a preconditioner
     order: np.ndarray | None = None  # the row that each of its nodes is, if they were reordered
     inverse_is_dear: bool = False
     # The matrix itself. A product with the identity wakes NumPy's BLAS threads, which then slow SciPy's.
     entries: Callable[[], np.ndarray] | None = None
-
-
-def _padded(operator: Operator) -> Operator:
-    def run(x: np.ndarray) -> np.ndarray:
-        wide = host.sparse.vectors(*x.shape)
-        wide[:, : x.shape[1]] = x
-        return operator(wide)[:, : x.shape[1]]
-
-    return run
 
 
 def of_sparse(affinities: Any) -> Laplacian:
@@ -43,7 +33,7 @@ def of_sparse(affinities: Any) -> Laplacian:
     places[order] = np.arange(len(order))
     graph.indices, graph.has_sorted_indices = places[graph.indices].astype(graph.indices.dtype), False
     level, pieces = Level(graph), csgraph.connected_components(graph, connection="strong")[1]
-    return Laplacian(level.degrees, _padded(level.laplacian), pieces, lambda: _padded(level.solve), order)
+    return Laplacian(level.degrees, level.laplacian, pieces, lambda: level.solve, order)
 
 
 def of_dense(affinities: np.ndarray, pieces: np.ndarray | None = None) -> Laplacian:

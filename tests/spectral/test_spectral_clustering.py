@@ -7,6 +7,7 @@ from sklearn.datasets import make_moons
 from sklearn.neighbors import kneighbors_graph
 
 from gpuclust import SpectralClustering
+from gpuclust.engine import host
 from gpuclust.spectral import laplacians, spectral_clustering
 from gpuclust.spectral.embedding import embed
 from tests.density.test_dbscan import distances_of
@@ -106,12 +107,9 @@ def test_one_seed_gives_the_same_labels(device, rng):
 
 def test_the_multigrid_is_symmetric(rng):
     graph = kneighbors_graph(rng.random((9000, 1)), 9)
-    inverse, x = (
-        laplacians.of_sparse(sparse.csr_array(graph + graph.T)).inverse(),
-        rng.standard_normal((9000, 2)),
-    )
-    products = x.T @ inverse(x)
-    assert_allclose(products, products.T, rtol=1e-4)
+    x = rng.standard_normal((9000, host.sparse.padded(2)))
+    products = x.T @ laplacians.of_sparse(sparse.csr_array(graph + graph.T)).inverse()(x)
+    assert_allclose(products, products.T, rtol=1e-4, equal_nan=False)
 
 
 @pytest.mark.gpu

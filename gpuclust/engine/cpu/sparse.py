@@ -23,9 +23,13 @@ class Graph(NamedTuple):
         )
 
 
+def padded(n_vectors: int) -> int:
+    return n_vectors + -n_vectors % DOUBLES
+
+
 def vectors(n: int, b: int) -> np.ndarray:
     """Return zeros for b vectors side by side, padded to whole cache lines."""
-    return aligned((n, b + -b % DOUBLES), np.float64, zeroed=True)
+    return aligned((n, padded(b)), np.float64, zeroed=True)
 
 
 @kernel
