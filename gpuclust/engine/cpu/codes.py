@@ -116,7 +116,7 @@ def _quantise(framed: np.ndarray, start: int, d: int, step: float, codes: np.nda
 
 
 @kernel
-def _encode(
+def encode_at(
     start: int,
     stop: int,
     points: Points,
@@ -153,14 +153,16 @@ def _encode(
         at += n * words
 
 
+def encoding_space(n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the last two arguments of ``encode_at``."""
+    framed = scratch("framed", _CHUNK * (n_features + _CHUNK), np.float32)
+    return framed, scratch("sizes", 2 * _CHUNK, np.float32)
+
+
 def encode(start: int, stop: int, points: Points, frame: Frame, codes: np.ndarray, first: int = 0) -> None:
     """Encode a range of points into flat float32 ``codes``, which begin with point ``first``."""
     d = points.X.shape[1]
-    framed, sizes = (
-        scratch("framed", _CHUNK * (d + _CHUNK), np.float32),
-        scratch("sizes", 2 * _CHUNK, np.float32),
-    )
-    _encode(start, stop, points, frame, codes, (start - first) * n_words(d), framed, sizes)
+    encode_at(start, stop, points, frame, codes, (start - first) * n_words(d), *encoding_space(d))
 
 
 @routine

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..frame import Frame
 from .buffers import scratch
-from .codes import encode, gather_panel, n_padded, n_words
+from .codes import encode, encode_at, encoding_space, gather_panel, n_padded, n_words
 from .filter import Filter, lower_bound, radii_of, score, score_limit, upper_bound
 from .jit import inlined, kernel, routine
-from .points import NONE, Points, reference_sq_distance, sq_distance
+from .points import Points, reference_sq_distance, sq_distance
 from .simd import (
     LANES,
     REGISTER,
@@ -38,7 +38,6 @@ from .tile import TILE_ROWS
 
 _STRIP = 32  # centres scored before they are reduced, so that their scores are still in L1
 _FAR = np.float32(2.0**120)
-_SLICE_WORDS = 1 << 16  # a one-off search encodes this much at a time, which stays in L2
 
 
 class Centers(NamedTuple):
@@ -84,6 +83,17 @@ class _Space(NamedTuple):
     floats: np.ndarray
     winners: np.ndarray
 
+    @classmethod
+    def of(cls, centers: Centers) -> "_Space":
+        return cls(
+            scratch("panel", (centers.filter.words + REGISTER) * LANES, np.float32),
+            scratch("scores", (len(centers.values) + TILE_ROWS) * LANES, np.float32),
+            scratch("queue", 3 * LANES, np.int64),
+            scratch("starts", LANES, np.int64),
+            scratch("floats", LANES, np.float32),
+            scratch("winners", LANES, np.int32),
+        )
+
 
 def n_groups(n_samples: int) -> int:
     return -(-n_samples // LANES)
@@ -128,8 +138,8 @@ def _record(n_rows: int, state: Labelling, space: _Space) -> None:
 
 
 @routine
-def _label_panel(n_rows: int, points: Points, centers: Centers, state: Labelling, space: _Space) -> None:
-    """Label the first rows of the queue, whose codes are in the panel."""
+def _label_panel(n_rows: int, points: Points, centers: Centers, space: _Space) -> None:
+    """Find the winners and the slack of the first rows of the queue, whose codes are in the panel."""
     f, panel, k, at = centers.filter, space.panel, len(centers.values), np.int64(0)
     best, second = splat(_FAR, LANES), splat(_FAR, LANES)
     label = counter = splat(np.int32(0), LANES)
@@ -152,7 +162,6 @@ def _label_panel(n_rows: int, points: Points, centers: Centers, state: Labelling
         row, limit = space.queue[lane], space.floats[lane]
         space.winners[lane] = _settle(points, row, centers.values, space.scores, lane, limit)
     store(space.floats, 0, slack)
-    _record(n_rows, state, space)
 
 
 @kernel
@@ -186,7 +195,8 @@ def _relabel(
             store(space.starts, 0, splat(first * words, LANES))
             store_first(space.starts, 0, n_rows, rows * words)
             gather_panel(codes, space.starts, words, space.panel, np.int64(0))
-            _label_panel(n_rows, points, centers, state, space)
+            _label_panel(n_rows, points, centers, space)
+            _record(n_rows, state, space)
             store(queue, 0, load(queue, LANES, LANES))
             store(queue, LANES, load(queue, 2 * LANES, LANES))
             waiting -= n_rows
@@ -196,15 +206,7 @@ def relabel(
     start: int, stop: int, points: Points, codes: np.ndarray, centers: Centers, state: Labelling
 ) -> None:
     """Bring a range of groups up to date with the centres."""
-    space = _Space(
-        scratch("panel", (centers.filter.words + REGISTER) * LANES, np.float32),
-        scratch("scores", (len(centers.values) + TILE_ROWS) * LANES, np.float32),
-        scratch("queue", 3 * LANES, np.int64),
-        scratch("starts", LANES, np.int64),
-        scratch("floats", LANES, np.float32),
-        scratch("winners", LANES, np.int32),
-    )
-    _relabel(start, stop, points, codes, centers, state, space)
+    _relabel(start, stop, points, codes, centers, state, _Space.of(centers))
 
 
 def search_cost(n_samples: int, n_clusters: int, n_features: int) -> float:
@@ -213,20 +215,38 @@ def search_cost(n_samples: int, n_clusters: int, n_features: int) -> float:
     return n_samples * (10 + words / 4 + n_clusters * (words + 5) / (2 * REGISTER))
 
 
+@kernel
+def _label(
+    start: int,
+    stop: int,
+    points: Points,
+    frame: Frame,
+    centers: Centers,
+    labels: np.ndarray,
+    codes: np.ndarray,
+    encoding: tuple[np.ndarray, np.ndarray],
+    space: _Space,
+) -> None:
+    words, at = centers.filter.words, np.int64(0)
+    for first in range(start * LANES, stop * LANES, LANES):
+        n_rows = min(LANES, len(labels) - first)
+        encode_at(first, first + n_rows, points, frame, codes, at, encoding[0], encoding[1])
+        for lane in range(LANES):
+            put(space.queue, lane, first + lane)
+            put(space.starts, lane, min(lane, n_rows - 1) * words)
+        gather_panel(codes, space.starts, words, space.panel, at)
+        _label_panel(n_rows, points, centers, space)
+        store_first(labels, first, n_rows, load(space.winners, 0, LANES))
+
+
 def nearest(points: Points, frame: Frame, values: np.ndarray) -> np.ndarray:
-    """Label every row once, without keeping codes."""
+    """Label every row once, keeping only a panel's worth of codes."""
     (n, d), k = points.X.shape, len(values)
     centers, labels = Centers.of(values, frame, np.zeros(k + 1, np.float32)), np.empty(n, np.int32)
-    step = max(_SLICE_WORDS // (n_words(d) * LANES), 1) * LANES
 
     def run(start: int, stop: int) -> None:
-        for first in range(start * LANES, min(stop * LANES, n), step):
-            rows = slice(first, min(first + step, stop * LANES, n))
-            part, size = Points(points.X[rows], points.scales[rows], NONE), rows.stop - first
-            codes, state = scratch("codes", n_padded(size, d), np.float32), Labelling.fresh(size)
-            encode(0, size, part, frame, codes)
-            relabel(0, n_groups(size), part, codes, centers, state)
-            labels[rows] = state.labels[:size]
+        codes = scratch("codes", n_padded(LANES, d), np.float32)
+        _label(start, stop, points, frame, centers, labels, codes, encoding_space(d), _Space.of(centers))
 
     parallel(run, n_groups(n), search_cost(n, k, d) + n * (20 + d / 2))
     return labels
