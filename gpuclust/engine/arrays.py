@@ -6,6 +6,7 @@ import numpy as np
 
 from . import devices
 from .contract import LARGEST_VALUE, Array, Block, Device
+from .cpu.layout import in_row_order
 
 _DLPACK_GPU = (2, 13)  # device and managed memory
 _SEARCHED_AT_ONCE = 1 << 22  # values, when looking for a bad one to name
@@ -51,7 +52,7 @@ def placed(array: Array, card: int | None, dtype: np.dtype, device: Device) -> A
         if device.name == f"cuda:{card}":
             return as_contiguous(array, dtype)
         array = array.get()
-    return device.upload(np.require(array, dtype, ("C", "A", "E")))
+    return device.upload(in_row_order(array, dtype))
 
 
 def result_dtype(given: np.dtype) -> np.dtype:

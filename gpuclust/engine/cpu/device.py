@@ -29,6 +29,7 @@ from .buffers import plain
 from .centers import move_centers
 from .group_distances import group_distances
 from .index.search import CpuIndex
+from .layout import in_row_order, taken
 from .moments import residuals_of
 from .partition import CpuPartition
 from .points import NONE, Points
@@ -49,7 +50,7 @@ class CpuDevice:
         return free_memory()
 
     def feed(self, arrays: Iterable[np.ndarray], dtype: np.dtype) -> Iterator[np.ndarray]:
-        return ahead(np.require(array, dtype, ("C", "A", "E")) for array in arrays)
+        return ahead(in_row_order(array, dtype) for array in arrays)
 
     def block(self, X: np.ndarray) -> Block:
         return CpuBlock(self, X)
@@ -90,7 +91,7 @@ class CpuBlock:
 
     def take(self, indices: np.ndarray) -> Block:
         scales = None if self.scales is None else self.scales[indices]
-        return CpuBlock(self.device, self.X.take(indices, axis=0), scales, None, self.frame)
+        return CpuBlock(self.device, taken(self.X, indices), scales, None, self.frame)
 
     def pairwise(self, other: Block | None, squared: bool) -> np.ndarray:
         points = None if other is None else Points.of(other.X, other.scales)
