@@ -188,6 +188,8 @@ def parsed(cells: Any, spelling: Spelling) -> pd.Series:
     kind = cells.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return cells.cast(pa.timestamp("us"), safe=False).to_pandas()
+    if pa.types.is_duration(kind):
+        return cells.to_pandas() / pd.Timedelta(seconds=1)
     if pa.types.is_decimal(kind):
         return parsed(cells.cast(pa.string()), Spelling(".", spelling.na))
     numbers = _numbers(cells, spelling) if is_text(cells) else None

@@ -112,7 +112,7 @@ def test_every_parquet_type_is_read_and_written(tmp_path):
         "large": (pa.array(["1.5", None], pa.large_string()), 1.5),
         "zoned": (pa.array([0, None], pa.timestamp("ns", "Asia/Tokyo")), pd.Timestamp(0)),
         "time": (pa.array([datetime.time(1, 2), None]), "01:02:00"),
-        "duration": (pa.array([datetime.timedelta(hours=1), None]), "1:00:00"),
+        "duration": (pa.array([datetime.timedelta(hours=1), None]), 3600.0),
         "struct": (pa.array([{"a": 1}, None]), "{'a': 1}"),
         "words": (pa.array([["a"], None]), "['a']"),
         "bytes": (pa.array([b"\xff", None]), r"b'\xff'"),
