@@ -124,7 +124,8 @@ def choose_k(
     )
     real = best.k > 1 and bool(candidates) and has_structure(space, candidates, random, "bic" in table)
     sampled = None if sample is None else len(sample)
-    reason = _reason(best, decider, real, ks, sampled, failures)
+    exact = scores[best.k].get("r_squared") == 1 or scores[best.k].get("silhouette") == 1
+    reason = _reason(best, decider, real, exact, ks, sampled, failures)
     return Choice(best.k, reason, best.model, best.labels, table, _elbow(table), real, sampled, failures)
 
 
@@ -214,12 +215,18 @@ def _elbow(table: pd.DataFrame) -> int | None:
 
 
 def _reason(
-    best: Trial, decider: str, real: bool, ks: list[int], sampled: int | None, failures: dict[int, str]
+    best: Trial,
+    decider: str,
+    real: bool,
+    exact: bool,
+    ks: list[int],
+    sampled: int | None,
+    failures: dict[int, str],
 ) -> str:
     parts = [f"k = {best.k} has the {_NAMES[decider]} among k = {ks[0]} to {ks[-1]}."]
     if not real:
         parts.insert(0, "No real clusters were found: the rows divide no better than featureless data does.")
-    elif best.k == ks[-1] > ks[0]:
+    elif best.k == ks[-1] > ks[0] and not exact:
         parts.append("That is the end of the range, so try larger k too.")
     if share := (best.labels == -1).mean():
         parts.append(f"{share:.1%} of the rows are noise, and are left out of the scores.")

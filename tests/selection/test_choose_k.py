@@ -145,3 +145,10 @@ def test_a_mixture_that_its_floor_swamps_recommends_nothing(rng):
     with pytest.raises(ValueError, match="lower reg_covar"):
         gpuclust.choose_k(X, gpuclust.GaussianMixture(), random_state=0)
     assert gpuclust.choose_k(X, gpuclust.GaussianMixture(reg_covar=1e-24), random_state=0).k == 3
+
+
+@pytest.mark.parametrize(("spread", "advised"), [(0, False), (0.01, True)])
+def test_a_larger_k_is_advised_only_if_rows_are_left_to_divide(spread, advised, rng):
+    X = np.eye(4).repeat(50, axis=0) + spread * rng.standard_normal((200, 4))
+    choice = choose_k(X, ks=range(2, 5), random_state=0)
+    assert (choice.k, "try larger k" in choice.reason) == (4, advised)
