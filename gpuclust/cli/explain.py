@@ -8,13 +8,13 @@ from ..analysis.explanation import explained_columns
 from ..analysis.outcome import left_out_fact
 from ..analysis.preparation import chosen_columns
 from .console import show, show_json
-from .inputs import wishes_of
+from .inputs import label_column, wishes_of
 
 
 def run(arguments: Namespace) -> int:
     table = arguments.reading.result()
     columns, left_out = chosen_columns(table, wishes_of(arguments, table))
-    labels = table.text(arguments.labels)
+    labels = label_column(table, arguments.labels)
     rows = np.flatnonzero(labels.notna())
     names = labels.cat.categories
     numbered = names.astype(int) if names.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else names

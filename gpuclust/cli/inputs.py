@@ -3,10 +3,13 @@
 from argparse import Namespace
 
 import numpy as np
+import pandas as pd
 
 from ..analysis.preparation import Wishes
 from ..analysis.source import check_names
 from ..tables.table import Table
+
+_MOST_DECIMAL_LABELS = 50  # fewer may number subgroups, as 2.1 and 2.2 do
 
 
 def _names(words: list[str], table: Table) -> list[str]:
@@ -32,10 +35,22 @@ def wishes_of(arguments: Namespace, table: Table) -> Wishes:
     )
 
 
-def labels_of(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
-    """Return a column as integers, with -1 for noise and blanks, and the text of each integer."""
+def label_column(table: Table, name: str) -> pd.Series:
+    """Return a column as categories, unless it is plainly a measurement."""
     check_names(table, [name], "--labels names")
     column = table.text(name)
+    values = column.cat.categories
+    if values.str.fullmatch(r"-?\d*[.,]\d+").sum() > _MOST_DECIMAL_LABELS:
+        raise ValueError(
+            f"Column {name!r} holds {len(values):,} different decimal numbers, which are measurements and "
+            "not labels. Give --labels the column that names each row's group."
+        )
+    return column
+
+
+def labels_of(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
+    """Return a column as integers, with -1 for noise and blanks, and the text of each integer."""
+    column = label_column(table, name)
     column = column.mask(column == "-1").cat.remove_unused_categories()
     names = sorted(
         column.cat.categories, key=lambda text: (len(text), text) if text.isdecimal() else (np.inf, text)

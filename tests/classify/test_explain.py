@@ -103,3 +103,9 @@ def test_the_command_and_the_report(tmp_path, capsys):
     page = (tmp_path / "page.html").read_text()
     assert "The columns that matter" in page
     assert "Rule:</b> flipper_length_mm &gt; 206" in page
+
+
+@pytest.mark.parametrize("command", ["explain", "score"])
+def test_a_measurement_is_refused_as_labels(command, capsys):
+    assert main([command, str(PENGUINS), "--labels", "bill_length_mm"]) != 0
+    assert "164 different decimal numbers" in capsys.readouterr().err
