@@ -53,7 +53,7 @@ def race(job: Job, once: bool = False) -> dict[str, Any]:
         try:
             taken, answer = _time(call, once, name in _SLOW_AT_FIRST)
             if field.judge:
-                figures[name] = field.judge(answer)
+                figures[name] = float(field.judge(answer))
             seconds[name] = taken / field.per
         except Exception as error:
             if name == OURS:

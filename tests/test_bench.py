@@ -6,6 +6,7 @@ import math
 import signal
 import sys
 
+import numpy as np
 import pytest
 
 from bench import gpu_check, regress
@@ -102,6 +103,11 @@ def test_a_missing_peer_is_recorded():
     assert result["fastest_peer"] == "here"
     assert list(result["absent"]) == ["gone"]
     assert "goal 2x" in describe(result)
+
+
+def test_a_numpy_figure_can_be_saved():
+    result = race(Job("sum", lambda: Field({OURS: lambda: np.float32([1, 2])}, np.mean, "mean")), once=True)
+    assert json.loads(json.dumps(result))["figures"] == {OURS: 1.5}
 
 
 @pytest.mark.parametrize(
