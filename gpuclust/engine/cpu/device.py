@@ -98,8 +98,8 @@ class CpuBlock:
         return pairwise.pairwise(self.points, points, self.frame, squared)
 
     def cosine_distances(self, other: Block | None) -> np.ndarray:
-        distances = self.pairwise(other, squared=True)
-        distances *= 0.5
+        points = None if other is None else Points.of(other.X, other.scales)
+        distances = pairwise.pairwise(self.points, points, self.frame, squared=True, share=0.5)
         distances[self.scales == 0] = distances[:, (other or self).scales == 0] = 1
         if other is None:
             np.fill_diagonal(distances, 0)

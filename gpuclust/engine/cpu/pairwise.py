@@ -48,6 +48,7 @@ class _Plan(NamedTuple):
     close: float  # a square is trusted above this share of the two squared norms
     tiny: float  # and above this, where underflow cannot matter
     squared: bool
+    share: float  # of a square, that is written
     mirrored: bool
 
 
@@ -59,15 +60,13 @@ class _Band(NamedTuple):
 
 
 @routine
-def _recompute(
-    A: Points, i: int, B: Points, first: int, doubtful: int, squared: bool, out: np.ndarray
-) -> None:
+def _recompute(A: Points, i: int, B: Points, first: int, doubtful: int, plan: _Plan, out: np.ndarray) -> None:
     while doubtful:
         j = first + lowest_bit(doubtful)
         doubtful &= doubtful - 1
         if j < len(B.X):
             found = sq_distance(A, i, B.X, j, factor(B.scales, j))
-            out[i, j] = found if squared else math.sqrt(found)
+            out[i, j] = found * plan.share if plan.squared else math.sqrt(found)
 
 
 @inlined
@@ -133,14 +132,14 @@ def _fill(
                         )
                         if d > _WIDEST_DIRECT:
                             square = multiply_add(square, -2, norms)
-                        value = square * unit * unit if plan.squared else sqrt(square) * unit
+                        value = square * unit * (unit * plan.share) if plan.squared else sqrt(square) * unit
                         if j + width <= m:
                             store(out, (first + r) * m + j, value)
                         else:
                             store_first(out, (first + r) * m + j, m - j, value)
                         trusted = bits(square > multiply_add(norms, plan.close, plan.tiny))
                         if trusted != every_lane:
-                            _recompute(A, first + r, B, j, trusted ^ every_lane, plan.squared, out)
+                            _recompute(A, first + r, B, j, trusted ^ every_lane, plan, out)
 
 
 @kernel
@@ -167,7 +166,7 @@ def _closeness(dtype: np.dtype, n_features: int, squared: bool) -> float:
     return (min(n_features, _CHAIN) + n_features // _CHAIN + 8) * roundoff / allowed
 
 
-def pairwise(A: Points, other: Points | None, frame: Frame, squared: bool) -> np.ndarray:
+def pairwise(A: Points, other: Points | None, frame: Frame, squared: bool, share: float = 1.0) -> np.ndarray:
     B = A if other is None else other
     (n, d), m, dtype = A.X.shape, len(B.X), A.X.dtype
     side = REGISTER * 4 // dtype.itemsize
@@ -180,6 +179,7 @@ def pairwise(A: Points, other: Points | None, frame: Frame, squared: bool) -> np
         _closeness(dtype, d, squared),
         float(np.finfo(dtype).tiny) * d * 2.0**24,
         squared,
+        share,
         other is None and d >= _NARROWEST_MIRRORED,
     )
     out = np.empty((n, m), dtype)
