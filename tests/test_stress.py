@@ -4,6 +4,7 @@ import errno
 import importlib.util
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -20,6 +21,7 @@ import gpuclust
 from gpuclust import metrics
 from gpuclust.engine import gate
 from gpuclust.engine.cpu import threads
+from gpuclust.spectral import embedding
 from tests.processes import output_of
 
 
@@ -94,6 +96,21 @@ def test_threads_share_a_loaded_model(model, groups, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(gpuclust.load(tmp_path / "model").predict, np.array_split(X, 7))
         assert_array_equal(np.concatenate(list(found)), y)
+
+
+def test_spectral_fits_in_threads_silence_no_other_warning(monkeypatch, rng):
+    X, solve, heard = rng.random((600, 2)), embedding.lobpcg, []
+
+    def warning_meanwhile(*args, **options):
+        warnings.warn("from elsewhere", stacklevel=1)
+        heard.append(len(caught))
+        return solve(*args, **options)
+
+    monkeypatch.setattr(embedding, "lobpcg", warning_meanwhile)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        gpuclust.SpectralClustering(2, affinity="nearest_neighbors", random_state=0).fit(X)
+    assert heard[0] == 1
+    assert {str(each.message) for each in caught} == {"from elsewhere"}
 
 
 def test_a_loop_runs_where_no_thread_can_start(monkeypatch):

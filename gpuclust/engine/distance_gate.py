@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import to_host
+from .arrays import result_dtype, to_host
+from .cpu.layout import in_row_order
 from .inputs import host_array, match_columns
 
 _SIDE = 512  # of the squares that are compared with their mirror images
@@ -36,9 +37,7 @@ def _admit(X: Any, estimator: Any, reset: bool, what: str) -> Any:
         matrix.sum_duplicates()
     else:
         matrix = host_array(to_host(X), "X", estimator)
-        matrix = np.require(
-            matrix, np.float32 if matrix.dtype.str[1:] == "f4" else np.float64, ("C", "A", "E")
-        )
+        matrix = in_row_order(matrix, result_dtype(matrix.dtype))
     if reset and matrix.shape[0] != matrix.shape[1]:
         kind = "distance" if what == "distances" else "affinity"
         raise ValueError(f"The precomputed {kind} matrix must be square, but has shape {matrix.shape}.")

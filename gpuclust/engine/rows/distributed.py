@@ -9,6 +9,7 @@ import numpy as np
 from .. import devices
 from ..arrays import home_of, is_on_gpu, placed
 from ..contract import Array, Block, Device
+from ..cpu.layout import in_row_order
 from ..inputs import check_columns, check_kind, host_array
 from . import PerBlock, T, cluster
 from .cluster import Task
@@ -67,9 +68,7 @@ def _as_array(stored: np.dtype, chunk: Any) -> Any:
         from ..cuda.interop import adopt
 
         return adopt(chunk)
-    return (
-        np.require(host_array(chunk, "X", None), stored, ("C", "A", "E")) if len(chunk) else np.empty((0, 0))
-    )
+    return in_row_order(host_array(chunk, "X", None), stored) if len(chunk) else np.empty((0, 0))
 
 
 def _describe(device: str, X: Any) -> tuple[int, str]:
