@@ -99,14 +99,14 @@ def test_threads_share_a_loaded_model(model, groups, tmp_path):
 
 
 def test_spectral_fits_in_threads_silence_no_other_warning(monkeypatch, rng):
-    X, solve, heard = rng.random((600, 2)), embedding.lobpcg, []
+    X, solve, heard = rng.random((600, 2)), embedding.Subspace, []
 
     def warning_meanwhile(*args, **options):
         warnings.warn("from elsewhere", stacklevel=1)
         heard.append(len(caught))
         return solve(*args, **options)
 
-    monkeypatch.setattr(embedding, "lobpcg", warning_meanwhile)
+    monkeypatch.setattr(embedding, "Subspace", warning_meanwhile)
     with warnings.catch_warnings(record=True, action="always") as caught:
         gpuclust.SpectralClustering(2, affinity="nearest_neighbors", random_state=0).fit(X)
     assert heard[0] == 1
